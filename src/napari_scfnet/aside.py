@@ -1,0 +1,21 @@
+"""Small files that appear whole or not at all."""
+
+import os
+import uuid
+from pathlib import Path
+
+
+def write_whole(path: Path, content: bytes, *, overwrite: bool) -> None:
+    """Write beside `path`, then rename."""
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists already. Choose another name, or allow overwriting.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    aside = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with aside.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
