@@ -1,0 +1,59 @@
+"""Read Leica's LIF."""
+
+import threading
+import weakref
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import liffile
+import numpy as np
+
+from napari_scfnet.formats.pixels import check_length, framed
+from napari_scfnet.formats.stored import Entry, Stored, color_of, entries
+
+LUTS = {
+    "Red": "ff0000",
+    "Green": "00ff00",
+    "Blue": "0000ff",
+    "Cyan": "00ffff",
+    "Magenta": "ff00ff",
+    "Yellow": "ffff00",
+}
+
+
+class _Reader:
+    """The open file, closed once nothing reads from it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.file, self.lock = path, liffile.LifFile(path), threading.Lock()
+        weakref.finalize(self, self.file.close)
+
+    def stored(self, image: Any, axes: str) -> Stored:
+        check_length(self.path, image.memory_block.offset + image.memory_block.size)
+        outer = image.dims[: -3 if image.dims[-1] == "S" else -2]
+
+        def frame(place: tuple[int, ...]) -> np.ndarray:
+            with self.lock:
+                return np.asarray(image.frame(**dict(zip(outer, place, strict=True))))
+
+        steps = {a: abs(c[1] - c[0]) for a, c in image.coords.items() if a in "TZYX" and len(c) > 1}
+        luts = (
+            LUTS.get(c.get("LUTName"))
+            for c in image.xml_element.iterfind("Data/Image/ImageDescription/Channels/*")
+        )
+        about = {
+            "scale": {axis: step if axis == "T" else step * 1e6 for axis, step in steps.items()},
+            "units": dict.fromkeys("ZYX", "µm") | {"T": "s"},
+            "colors": [lut and color_of(*bytes.fromhex(lut)) for lut in luts],
+        }
+        return Stored(framed(image.shape, image.dtype, len(outer), frame), axes, about)
+
+
+def images(path: Path) -> list[Entry]:
+    reader, found = _Reader(path), []
+    for image in reader.file.images:
+        if not image.is_flim and {"Y", "X"} <= set(image.dims):
+            axes = "".join(name if len(name) == 1 else "_" for name in image.dims)
+            found += entries(image.name, axes, image.shape, partial(reader.stored, image, axes))
+    return found

@@ -1,0 +1,44 @@
+"""Read Nikon's ND2."""
+
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+import nd2
+import numpy as np
+
+from napari_scfnet.formats.pixels import framed
+from napari_scfnet.formats.stored import Entry, Stored, color_of, entries
+
+
+def images(path: Path) -> list[Entry]:
+    file, lock = nd2.ND2File(path), threading.Lock()
+    axes = "".join(file.sizes)
+
+    def frame(place: tuple[int, ...]) -> np.ndarray:
+        with lock:
+            return np.array(
+                file.read_frame(
+                    int(np.ravel_multi_index(place, file.shape[: len(place)])) if place else 0
+                )
+            )
+
+    array = framed(file.shape, file.dtype, sum(axis not in "CYXS" for axis in axes), frame)
+    weakref.finalize(array, file.close)
+    channels = file.metadata.channels or []
+    scale: dict[str, Any] = {}
+    if channels:
+        volume = channels[0].volume
+        steps = zip("XYZ", volume.axesCalibration, volume.axesCalibrated, strict=True)
+        scale = {axis: step for axis, step, is_known in steps if is_known}
+    scale["T"] = next(
+        (loop.parameters.periodMs for loop in file.experiment if loop.type == "TimeLoop"), 0
+    )
+    about = {
+        "scale": scale,
+        "units": dict.fromkeys("ZYX", "µm") | {"T": "ms"},
+        "channels": [item.channel.name for item in channels],
+        "colors": [color_of(*item.channel.color[:3]) for item in channels],
+    }
+    return entries("position", axes, file.shape, lambda: Stored(array, axes, about))

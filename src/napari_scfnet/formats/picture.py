@@ -1,0 +1,68 @@
+"""Read PNG and JPEG, and write PNG."""
+
+import struct
+import zlib
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import ImageOps, JpegImagePlugin, PngImagePlugin
+
+from napari_scfnet.formats import stamp
+from napari_scfnet.formats.pixels import Decoded, check_plane
+from napari_scfnet.formats.rows import Rows
+from napari_scfnet.formats.stored import Entry, Stored
+from napari_scfnet.stack import Stack
+from napari_scfnet.units import ratio
+
+PNG = b"\x89PNG"
+HEADER_END = 33  # bytes up to the end of a PNG's first chunk
+
+
+def images(path: Path) -> list[Entry]:
+    with path.open("rb") as file:
+        head = file.read(HEADER_END)
+    is_png = head.startswith(PNG)
+    # These read the header alone, without the size limit that `Image.open` sets for the web.
+    kind = PngImagePlugin.PngImageFile if is_png else JpegImagePlugin.JpegImageFile
+    with kind(path) as picture:
+        is_grey = picture.mode in ("1", "L", "LA", "I", "I;16")
+        is_turned = not is_png and picture.getexif().get(274, 1) > 4
+        shape = (*picture.size[:: 1 if is_turned else -1], *([] if is_grey else [3]))
+        text = picture.info.get(stamp.KEY)
+    dtype = np.uint16 if is_png and head[24] == 16 else np.uint8
+    check_plane(shape, dtype)
+
+    def decode() -> list[np.ndarray]:
+        if is_png:  # Pillow would cut 16-bit colour to 8
+            return [
+                np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))[..., : 1 if is_grey else 3]
+            ]
+        with kind(path) as picture:
+            return [np.asarray(ImageOps.exif_transpose(picture).convert("L" if is_grey else "RGB"))]
+
+    stored = Stored(Decoded(object(), shape, dtype, decode), "YXS"[: len(shape)], stamp=text)
+    return [Entry("", lambda: stored)]
+
+
+def check(stack: Stack) -> None:
+    if any(n > 1 for axis, n in stack.sizes.items() if axis in "TCZ"):
+        raise ValueError(
+            f"A PNG holds one plane, not {stack.size_text}. Choose a region, or write .ome.tif."
+        )
+    if stack.dtype not in (np.uint8, np.uint16):
+        raise ValueError(
+            f"A PNG holds uint8 or uint16, not {stack.dtype}. Change the dtype, or write .ome.tif."
+        )
+    check_plane(stack.shape, stack.dtype)
+
+
+def write(stack: Stack, rows: Rows, path: Path) -> None:
+    values = np.concatenate([band.ravel() for band in rows("TCZYXS")])
+    encoded = imagecodecs.png_encode(values.reshape(stack.shape[stack.axes.index("Y") :]), level=3)
+    chunks = [b"tEXt" + f"{stamp.KEY}\0{stamp.stamp(stack)}".encode()]
+    if all(axis in stack.units for axis in "XY"):
+        per_metre = [round(ratio("m", stack.units[axis]) / stack.scale[axis]) for axis in "XY"]
+        chunks += [b"pHYs" + struct.pack(">IIB", *per_metre, 1)] if max(per_metre) < 2**31 else []
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    path.write_bytes(b"".join([encoded[:HEADER_END], *framed, encoded[HEADER_END:]]))

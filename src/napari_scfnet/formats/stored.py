@@ -1,0 +1,148 @@
+"""An image as a file stores it, and its way to a Stack. Every reader speaks these terms."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
+
+from napari_scfnet.formats import stamp
+from napari_scfnet.lazy import Lazy, View
+from napari_scfnet.stack import ORDER, Color, Stack
+
+UNKNOWN = "?"
+FEW_CHANNELS = 6
+MAX_IMAGES = 10**6
+
+
+@dataclass(frozen=True)
+class Stored:
+    """`axes` holds letters of TCZYXS, or UNKNOWN; `about` holds keywords of Stack.
+
+    A level without a scale of its own covers the same field as the image.
+    """
+
+    array: Lazy
+    axes: str
+    about: dict[str, Any] = field(default_factory=dict)
+    levels: Sequence["Stored"] = ()
+    stamp: str | None = None
+
+    def without(self, picks: Mapping[int, int]) -> "Stored":
+        """The part at one index of each of some axes, given by position."""
+        chosen = [picks.get(axis, range(n)) for axis, n in enumerate(self.array.shape)]
+        kept = [axis for axis in range(len(self.axes)) if axis not in picks]
+        return replace(
+            self,
+            array=View(self.array, chosen, kept),
+            axes="".join(self.axes[axis] for axis in kept),
+            levels=[level.without(picks) for level in self.levels],
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One of the images in a file."""
+
+    name: str
+    load: Callable[[], Stored]
+
+
+def entries(name: str, axes: str, shape: Sequence[int], load: Callable[[], Stored]) -> list[Entry]:
+    """One entry for each index along axes such as stage position, which a Stack cannot hold."""
+    extra = {axis: shape[axis] for axis, letter in enumerate(axes) if letter not in ORDER + UNKNOWN}
+    places = list(itertools.islice(itertools.product(*map(range, extra.values())), MAX_IMAGES + 1))
+    if len(places) > MAX_IMAGES:
+        raise ValueError(f"it claims more than the limit of {MAX_IMAGES:,} images")
+    load = cache(load)
+
+    def part(place: tuple[int, ...]) -> Stored:
+        return load().without(dict(zip(extra, place, strict=True)))
+
+    return [
+        Entry(f"{name} #{index}" if len(places) > 1 else name, partial(part, place))
+        for index, place in enumerate(places)
+    ]
+
+
+def to_stack(stored: Stored, given: str | None) -> Stack:
+    """Name the axes as `given`, else as the file does, else by a guess that is noted."""
+    axes, notes = (given or stored.axes).upper(), stored.about.get("notes", ())
+    if not given and UNKNOWN in axes:
+        axes = _guess(axes, stored.array)
+        notes += (
+            f"The file does not say what its axes are; assumed {axes} for {stored.array.shape}.",
+        )
+    if len(axes) != len(stored.axes):
+        raise ValueError(
+            f"The axes {axes!r} do not fit: the file stores {stored.axes} {stored.array.shape}. "
+            "Give one letter for each of these, in their order."
+        )
+    stack = _build(stored, axes, stored.about | {"notes": notes})
+    if axes == stored.axes:
+        stack = stamp.restore(stack, stored.stamp)
+    return replace(stack, levels=tuple(_level(stack, level, axes) for level in stored.levels))
+
+
+def _build(stored: Stored, axes: str, about: dict[str, Any]) -> Stack:
+    """A Stack without the metadata of axes that were renamed."""
+    renamed = {
+        letter
+        for pair in zip(stored.axes, axes, strict=True)
+        if pair[0] != pair[1]
+        for letter in pair
+    }
+    for key in ("scale", "units", "origin"):
+        about[key] = {a: value for a, value in about.get(key, {}).items() if a not in renamed}
+    count = stored.array.shape[axes.index("C")] if "C" in axes else 1
+    if "Z" not in axes and "orientation" not in about:  # a step left over from an axis that is gone
+        about["scale"].pop("Z", None)
+    for key in ("channels", "colors"):
+        about[key] = about[key] if len(about.get(key, ())) == count else []
+    return Stack(stored.array, axes, **about)
+
+
+def _level(stack: Stack, stored: Stored, axes: str) -> Stack:
+    level = _build(stored, axes, dict(stored.about))
+    # A side that was rounded up or down still shrank by a whole factor.
+    sides = {a: (stack.sizes[a], n) for a, n in level.sizes.items() if a in "ZYX"}
+    factors = {
+        a: round(full / n) if abs(full / round(full / n) - n) < 1 else full / n
+        for a, (full, n) in sides.items()
+    }
+    derived = stack.level(level.array, factors)
+    if not level.scale or stack.record:
+        return derived
+    return replace(derived, scale=level.scale, origin=level.origin or derived.origin)
+
+
+def _guess(axes: str, array: Lazy) -> str:
+    letters, shape = list(axes), array.shape
+    if "X" not in axes:
+        is_rgb = len(shape) > 2 and shape[-1] in (3, 4) and array.dtype == "uint8"
+        is_last = len(shape) > 2 and shape[-1] <= FEW_CHANNELS < min(shape[-3:-1])
+        end = "YXS" if is_rgb else "YXC" if is_last else "YX"
+        letters[-len(end) :] = end
+    unknown = [axis for axis, letter in enumerate(letters) if letter == UNKNOWN]
+    free = [letter for letter in "TZ" if letter not in letters]
+    shortest = min(
+        unknown, key=lambda axis: shape[axis] if shape[axis] > 1 else FEW_CHANNELS, default=0
+    )
+    if "C" not in letters and (
+        len(unknown) > len(free) or (len(unknown) > 1 and shape[shortest] <= FEW_CHANNELS)
+    ):
+        letters[shortest] = "C"
+        unknown.remove(shortest)
+    for axis, letter in zip(reversed(unknown), reversed(free), strict=False):
+        letters[axis] = letter
+    return "".join(letters)
+
+
+def color_of(red: float, green: float, blue: float) -> Color:
+    """A colour from components in 0..255."""
+    return float(red) / 255, float(green) / 255, float(blue) / 255
+
+
+def color_bytes(color: Color | None) -> bytes:
+    """RGB in 0..255; white for None."""
+    return bytes(round(255 * part) for part in color or (1, 1, 1))
