@@ -1,0 +1,1 @@
+"""The torch modules of SCFNet, its model files and its shipped weights."""

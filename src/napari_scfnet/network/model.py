@@ -1,0 +1,103 @@
+"""A trained network, and its safetensors file."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+
+from napari_scfnet.aside import write_whole
+from napari_scfnet.network.catalog import all_models
+from napari_scfnet.network.scfnet import Config, SCFNet
+
+FORMAT = 1
+KEY = "napari-scfnet"
+MAX_BYTES = 2**26
+
+
+class Model:
+    """A trained SCFNet. `about` says where it came from, in values that JSON can hold."""
+
+    def __init__(self, network: SCFNet, name: str, about: dict[str, Any] | None = None) -> None:
+        self.network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
+        self.name, self.about = name, about or {}
+        self._copies = {"cpu": self.network}
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r} {self.hash[:12]}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.network, self.name, self.about)
+
+    @cached_property
+    def hash(self) -> str:
+        """SHA-256 of the configuration and the weights."""
+        config = json.dumps(asdict(self.network.config)).encode()
+        return hashlib.sha256(config + safetensors.torch.save(self._weights())).hexdigest()
+
+    def on(self, device: torch.device) -> SCFNet:
+        """The network on `device`, copied there once."""
+        if str(device) not in self._copies:
+            self._copies[str(device)] = copy.deepcopy(self.network).to(device)
+        return self._copies[str(device)]
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one safetensors file that holds the weights, the configuration and `about`."""
+        config = asdict(self.network.config)
+        header = {"format": FORMAT, "config": config, "hash": self.hash, "about": self.about}
+        content = safetensors.torch.save(self._weights(), {KEY: json.dumps(header)})
+        write_whole(Path(path), content, overwrite=overwrite)
+
+    def _weights(self) -> dict[str, torch.Tensor]:
+        return {name: values.contiguous() for name, values in self.network.state_dict().items()}
+
+
+ModelLike = str | os.PathLike[str] | Model
+
+
+def load_model(model: ModelLike) -> Model:
+    """The model with this name or in this file."""
+    if isinstance(model, Model):
+        return model
+    named = all_models()
+    path = named.get(model, Path(model)) if isinstance(model, str) else Path(model)
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"There is no model {model}. Give a model's file, or one of: {', '.join(named)}."
+        )
+    status = path.stat()
+    return _read(path.absolute(), status.st_mtime_ns, status.st_ino)
+
+
+@lru_cache(8)
+def _read(path: Path, *version: int) -> Model:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
+        with safetensors.safe_open(path, "pt") as file:
+            if KEY not in (file.metadata() or {}):
+                raise ValueError("another program wrote it")
+            header = json.loads(file.metadata()[KEY])
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header["format"] > FORMAT:
+            raise ValueError("it needs a newer napari-scfnet")
+        network = SCFNet(Config(**header["config"]))
+        network.load_state_dict(weights)
+        model = Model(network, path.stem, header["about"])
+        if model.hash != header["hash"]:
+            raise ValueError("its weights are damaged")
+    except (safetensors.SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(
+            f"{path} is not a usable SCFNet model ({cause}). Copy it again, or use another."
+        ) from error
+    return model
