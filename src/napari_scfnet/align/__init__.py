@@ -1,0 +1,1 @@
+"""Putting sources on one grid: by their geometry, and by registration."""
