@@ -1,0 +1,1 @@
+"""From sources to a fused image: survey, windows, methods, colour and devices."""

@@ -1,0 +1,141 @@
+"""The fused image as a lazy array: any region of it is computed on demand."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_scfnet.fusion import devices
+from napari_scfnet.fusion.brightness import brightness, to_tensor
+from napari_scfnet.fusion.color import Hue, colorize
+from napari_scfnet.fusion.methods import POINTWISE, RULES, Method
+from napari_scfnet.fusion.scene import Scene
+from napari_scfnet.fusion.surveying import Survey
+from napari_scfnet.fusion.windows import Lattice, mirrored
+from napari_scfnet.lazy import Box, Lazy, at_end, blocks, extent, fitting_block
+from napari_scfnet.network.model import Model
+from napari_scfnet.parallel import stop_if_called_off
+
+Pixels = tuple[np.ndarray, np.ndarray | None]  # a source's values and their coverage
+
+
+class Fused(Lazy):
+    """A scene fused by `method`, or by `model` if there is one, as TZYX; with `hues`, TZYXS."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        survey: Survey,
+        *,
+        method: str,
+        model: Model | None,
+        weights: Sequence[float],
+        hues: Sequence[Hue] | None,
+        dtype: np.dtype,
+        device: str,
+    ) -> None:
+        super().__init__((*scene.shape, *([3] if hues else [])), dtype)
+        order = scene.order
+        self.sources = [scene.sources[index] for index in order]
+        self.survey = survey.only(order, 0)
+        self.weights = [weights[index] for index in order]
+        self.hues = [hues[index] for index in order] if hues else []
+        self.method, self.model, self.device = method, model, device
+        self.lattice = Lattice(fade=0) if method in POINTWISE and not hues else Lattice()
+        # glibc maps and faults in every large tensor anew, until it has once freed a larger block.
+        np.empty(31 << 20, np.uint8)
+
+    def read(self, box: Box) -> np.ndarray:
+        wanted = [self.lattice.covering(part) for part in box[2:4]]
+        (along_y, rows), (along_x, columns) = map(mirrored, wanted, self.shape[2:4])
+        planes = extent(box)[:2]
+        pixels = [source.read((*box[:2], along_y, along_x)) for source in self.sources]
+        crop = [
+            slice(p.start - w.start, p.stop - w.start, p.step)
+            for p, w in zip(box[2:], wanted, strict=False)
+        ]
+        device = devices.resolve(self.device)  # here, because a cluster's workers have their own
+        with devices.using(device):
+            while True:
+                try:
+                    fused = self._fuse(pixels, planes, rows, columns, device)
+                    return self._finish(fused[at_end(*crop)])[at_end(*box[4:])]
+                except torch.OutOfMemoryError:
+                    pass  # leaving the handler frees the tensors
+                devices.shrink_batch(device)
+
+    def _fuse(
+        self,
+        pixels: list[Pixels],
+        planes: tuple[int, ...],
+        rows: np.ndarray,
+        columns: np.ndarray,
+        device: torch.device,
+    ) -> Tensor:
+        """All windows over these rows and columns, in batches, as (1 or RGB, T, Z, Y, X)."""
+        lattice, method, count = self.lattice, self._method(device), len(self.sources)
+        fused = torch.zeros(3 if self.hues else 1, *planes, len(rows), len(columns), device=device)
+        windows = (*planes, lattice.count(len(rows)), lattice.count(len(columns)))
+        for batch in blocks(
+            windows, fitting_block(windows, max(1, devices.batch_size(device) // count))
+        ):
+            stop_if_called_off()
+            devices.share_cores()
+            part = (*batch[:2], *map(lattice.pixels, batch[2:]))
+            layers = self._layers(pixels, (*part[:2], rows[part[2]], columns[part[3]]), device)
+            stacked = torch.stack(
+                [lattice.cut(layer).expand(*extent(batch), -1, -1) for layer in layers]
+            )
+            stacked = stacked.view(len(layers), math.prod(extent(batch)), *stacked.shape[-2:])
+            result = method(stacked[:count]).clamp_(0, 1)
+            if self.hues:
+                result = colorize(result, stacked[:count], stacked[count:], self.hues)
+            lattice.blend(
+                result.view(-1, *extent(batch), *result.shape[-2:]), fused[(slice(None), *part)]
+            )
+        return fused
+
+    def _layers(self, pixels: list[Pixels], part: tuple, device: torch.device) -> list[Tensor]:
+        """Each source's brightness, then the R, G and B of those that bring their own hue."""
+        layers: list[Tensor] = []
+        pictures: list[Tensor] = []
+        for index, (values, coverage) in enumerate(pixels):
+            tone, values = self.survey.tones[index], _take(values, *part)
+            layers.append(brightness(values, tone, device, self.weights[index]))
+            if coverage is not None:
+                layers[-1] *= to_tensor(_take(coverage, *part), device)
+            if self.hues and self.hues[index].table is None:
+                rgb = to_tensor(values, device) / max(abs(tone.low), abs(tone.high))
+                pictures += rgb.nan_to_num_(0).clamp_(0, 4).unbind(-1)
+        return layers + pictures
+
+    def _method(self, device: torch.device) -> Method:
+        if self.model is None:
+            return RULES[self.method]
+        style = torch.tensor(self.survey.style, device=device)
+        return partial(self.model.on(device), style=style, half=device.type == "cuda")
+
+    def _finish(self, fused: Tensor) -> np.ndarray:
+        fused.clamp_(0, 1)
+        if self.dtype.kind == "u":
+            fused.mul_(np.iinfo(self.dtype.name).max).round_()
+        values = [channel.to(getattr(torch, self.dtype.name)).cpu().numpy() for channel in fused]
+        return np.stack(values, -1) if self.hues else values[0]
+
+
+def _take(
+    values: np.ndarray, times: slice, depths: slice, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Index TZYX values, of which a T or Z of length 1 serves all."""
+    planes = [
+        part if n > 1 else slice(None)
+        for part, n in zip((times, depths), values.shape, strict=False)
+    ]
+    values = values[(*planes, *(slice(i.min(), i.max() + 1) for i in (rows, columns)))]
+    for axis, indices in ((2, rows), (3, columns)):
+        if indices[-1] - indices[0] != len(indices) - 1:  # mirrored at the image's border
+            values = values.take(indices - indices.min(), axis)
+    return values

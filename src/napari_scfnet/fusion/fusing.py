@@ -1,0 +1,267 @@
+"""`fuse`: from the caller's sources and settings to a fused image of the same kind."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_scfnet.fusion import devices
+from napari_scfnet.fusion.color import choose_hues, fallback_colors
+from napari_scfnet.fusion.engine import Fused
+from napari_scfnet.fusion.scene import Scene, arrange
+from napari_scfnet.fusion.settings import DTYPES, METHODS
+from napari_scfnet.fusion.sources import Choice, Sources, each
+from napari_scfnet.fusion.surveying import Ranges, Survey, each_range, judge, take_sample
+from napari_scfnet.lazy import View
+from napari_scfnet.network.model import Model, ModelLike, load_model
+from napari_scfnet.parallel import Progress, quiet
+from napari_scfnet.stack import TILE, Stack
+
+TILES = range(16, 8193)
+
+
+def fuse(
+    sources: Sources,
+    *,
+    base: Choice = 0,
+    method: str = "scfnet",
+    model: ModelLike = "general",
+    ranges: Ranges = None,
+    survey: Survey | None = None,
+    weights: Sequence[float] | None = None,
+    color: bool = False,
+    colors: Sequence[Any] | None = None,
+    dtype: DTypeLike | None = None,
+    align: str | None = None,
+    tile: int | None = None,
+    device: str = "auto",
+    channels: Sequence[Choice] | None = None,
+    invert: Sequence[Choice] = (),
+    project: bool = False,
+    drift: bool = False,
+    region: Mapping[str, int | slice] | None = None,
+    progress: Progress = quiet,
+) -> Any:
+    """Fuse 2 to 16 sources into one image, plane by plane.
+
+    Parameters
+    ----------
+    sources
+        A list of arrays or Stacks, or one Stack with a C axis. A bare array ends in Y and X.
+    base
+        The source, by name or index, whose look and grid the result takes.
+    method
+        "scfnet", "max", "mean", "add" or "pyramid".
+    model
+        A name, a file, or what `train` returned.
+    ranges
+        For each source, the (low, high) that map to 0 and 1, or None to have them measured.
+        A single (low, high) serves all sources.
+    survey
+        Ranges and style from `survey`, instead of measuring them on these sources.
+    weights
+        For each source: 1 is neutral, more stresses it, and 0 removes it.
+    color, colors
+        Give RGB, on a last axis. Each of `colors` is a colour, a colormap or None.
+    dtype
+        "uint8", "uint16" or "float32" (0..1). By default uint8 if all sources are, else uint16.
+    align, drift
+        Register the sources to the base by "shift", "rigid" or "affine"; with `drift`, at each
+        time point.
+    tile, device
+        The side of the block that one task fuses, and "auto", "cpu", "cuda", "cuda:N" or "mps".
+    channels
+        The sources to use, in this order. All other settings then count these alone.
+    invert
+        The sources whose signal is dark on bright.
+    project
+        Take each source's maximum along Z first.
+    region
+        The part of the result to return, as in ``{"Z": 5, "Y": slice(0, 500)}``.
+    progress
+        Called with the phase, the work done and its total. Whatever it raises stops the job.
+
+    Returns
+    -------
+    A lazy Stack if any source is a Stack, NumPy if all are NumPy, and else a lazy dask array.
+    """
+    if ranges is not None and survey is not None:
+        raise ValueError("A survey holds its own ranges. Pass the ranges to survey() instead.")
+    if tile is not None and tile not in TILES:
+        raise ValueError(f"A tile is {TILES[0]} to {TILES[-1]} pixels a side, not {tile}.")
+    loaded = model_for(method, model)
+    scene = arrange(
+        sources,
+        base=base,
+        channels=channels,
+        invert=invert,
+        project=project,
+        align=align,
+        drift=drift,
+        progress=progress,
+    )
+    limits = each_range(ranges, len(scene.sources))
+
+    def measure(weighted: Scene, kept: list[int]) -> Survey:
+        if survey is not None:
+            survey.check(scene, loaded)
+            return survey.only(kept, weighted.base)
+        sample = take_sample(weighted, progress)
+        return judge(sample, weighted, [limits[i] for i in kept], loaded, device, progress)
+
+    fused = fuse_scene(
+        scene,
+        measure,
+        method=method,
+        model=loaded,
+        weights=weights,
+        color=color,
+        colors=colors,
+        dtype=dtype,
+        device=device,
+    )
+    fused.record["settings"] |= {"align": align, "drift": drift, "project": project}
+    fused = replace(fused, tile=tile or TILE)
+    if region:
+        fused = fused.select(**region)
+        fused.record["settings"]["region"] = {a: repr(part) for a, part in region.items()}
+    if isinstance(sources, Stack) or any(isinstance(source, Stack) for source in sources):
+        return fused
+    eager = all(isinstance(source, np.ndarray) for source in sources)
+    result = fused.load(progress, "Fusing") if eager else fused.data
+    longest = max((source.shape for source in sources), key=len)
+    return (
+        result.reshape(*longest[:-3], *result.shape[1:])
+        if len(longest) > 4 and not region
+        else result
+    )
+
+
+def model_for(method: str, model: ModelLike) -> Model | None:
+    """The model that this method needs, if any."""
+    if method not in METHODS:
+        raise ValueError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
+    return load_model(model) if method == "scfnet" else None
+
+
+def fuse_scene(
+    scene: Scene,
+    measure: Callable[[Scene, list[int]], Survey],
+    *,
+    method: str,
+    model: Model | None,
+    weights: Sequence[float] | None = None,
+    color: bool = False,
+    colors: Sequence[Any] | None = None,
+    dtype: DTypeLike | None = None,
+    device: str = "auto",
+) -> Stack:
+    """`fuse` for a scene. `measure` surveys the sources that have weight, given their indices."""
+    devices.resolve(device)
+    count, everything = len(scene.sources), scene
+    dtype, weights = _dtype(dtype, scene), _weights(weights, count)
+    kept = [index for index in range(count) if weights[index]]
+
+    def of_kept(values: Sequence[Any] | None, what: str) -> list[Any]:
+        return [each(values, count, what)[index] for index in kept]
+
+    scene = scene.only(kept)
+    survey = measure(scene, kept)
+    weights, colors = of_kept(weights, "weights"), of_kept(colors, "colors")
+    hues = (
+        choose_hues(survey.tones, colors, of_kept(fallback_colors(everything), "colors"))
+        if color
+        else None
+    )
+    fused = Fused(
+        scene,
+        survey,
+        method=method,
+        model=model,
+        weights=weights,
+        hues=hues,
+        dtype=dtype,
+        device=device,
+    )
+
+    record = _record(scene, survey, model, weights)
+    shown = [np.asarray(given).tolist() for given in colors] if color else None
+    record["settings"] = {
+        "method": method,
+        "base": scene.names[scene.base],
+        "color": color,
+        "colors": shown,
+        "dtype": dtype.name,
+    }
+    fused.identity = _identity(scene, survey, record)
+    axes = scene.grid.axes + "S" * color
+    picks = [range(n) if a in axes else 0 for a, n in zip("TZYXS", fused.shape, strict=False)]
+    stacks = [source.stack for source in everything.sources]
+    return replace(
+        scene.grid,
+        array=View(fused, picks, ["TZYXS".index(axis) for axis in axes]),
+        axes=axes,
+        name="Fused",
+        channels=["Fused"],
+        colors=[],
+        images=(),
+        notes=(),
+        record=record,
+        files=tuple(dict.fromkeys(path for stack in stacks for path in stack.files)),
+    )
+
+
+def _dtype(dtype: DTypeLike | None, scene: Scene) -> np.dtype:
+    if dtype is None:
+        dtype = "uint8" if all(s.stack.dtype == np.uint8 for s in scene.sources) else "uint16"
+    for name in DTYPES:
+        if dtype in (name, np.dtype(name), np.dtype(name).type):
+            return np.dtype(name)
+    raise ValueError(f"The result cannot be {dtype}. Choose one of {', '.join(DTYPES)}.")
+
+
+def _weights(weights: Sequence[float] | None, count: int) -> list[float]:
+    values = [float(weight) for weight in each(weights, count, "weights", 1)]
+    if not any(values) or not all(0 <= weight < math.inf for weight in values):
+        raise ValueError(f"Weights are 0 or more, and one must be above 0; these are {values}.")
+    return values
+
+
+def _record(
+    scene: Scene, survey: Survey, model: Model | None, weights: Sequence[float]
+) -> dict[str, Any]:
+    """How a result was made. It names files without their folders, which are nobody's business."""
+    sources = [
+        {
+            "name": source.stack.name,
+            "file": next((path.name for path in source.stack.files), None),
+            "range": list(limits),
+            "weight": weight,
+        }
+        | ({"registration": list(source.registration)} if source.registration else {})
+        for source, limits, weight in zip(scene.sources, survey.ranges, weights, strict=True)
+    ]
+    return {
+        "software": "napari-scfnet",
+        "version": version("napari-scfnet"),
+        "model": model and {"name": model.name, "sha256": model.hash},
+        "sources": sources,
+    }
+
+
+def _identity(scene: Scene, survey: Survey, record: dict[str, Any]) -> str | None:
+    """What an interrupted run must share with this one to be continued; arrays never qualify."""
+    identities = [source.stack.array.identity for source in scene.sources]
+    if not all(identities):
+        return None
+    style = b"" if survey.style is None else survey.style.round(3).tobytes()
+    places = b"".join(source.matrices.tobytes() for source in scene.sources)
+    return json.dumps(
+        [identities, record, repr(survey), hashlib.sha256(style + places).hexdigest()]
+    )

@@ -1,0 +1,100 @@
+"""From what the caller passes to a list of named, one-channel Stacks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_scfnet.stack import Stack
+
+MAX_SOURCES = 16
+
+Sources = Stack | Sequence[Any]
+Choice = str | int
+"""A source's name or its index."""
+
+
+def split(sources: Sources) -> list[Stack]:
+    """One Stack for each channel of each input, under a name of its own."""
+    if isinstance(sources, Stack):
+        sources = [sources]
+    if not isinstance(sources, list | tuple):
+        raise ValueError(
+            "Give a list of arrays or Stacks, or one Stack with a C axis, "
+            "such as Stack(array, axes='CYX') or read(path)."
+        )
+    stacks = [channel for source in sources for channel in _channels(_as_stack(source))]
+    names = [stack.name or f"source {index}" for index, stack in enumerate(stacks)]
+    return [
+        replace(stack, name=name if names.count(name) == 1 else f"{name} ({index})")
+        for index, (stack, name) in enumerate(zip(stacks, names, strict=True))
+    ]
+
+
+def choose(stacks: list[Stack], channels: Sequence[Choice] | None) -> list[Stack]:
+    """The stacks that `channels` names, in its order; there must be enough, and not too many."""
+    if channels is not None:
+        names = [stack.name for stack in stacks]
+        stacks = [stacks[find(channel, names)] for channel in channels]
+    if len(stacks) < 2:
+        found = "".join(f": {stack.name}, {stack.size_text}" for stack in stacks)
+        raise ValueError(
+            f"Fusion needs at least 2 sources, and there is {len(stacks)}{found}. "
+            "Add another image or, if one of these axes holds channels, give the axes, such as CYX."
+        )
+    if len(stacks) > MAX_SOURCES:
+        raise ValueError(f"There are {len(stacks)} sources; choose at most {MAX_SOURCES} channels.")
+    return stacks
+
+
+def find(choice: Choice, names: Sequence[str]) -> int:
+    """The index of a source given by name, or else by index."""
+    for spell in (str, str.casefold):
+        if isinstance(choice, str) and [spell(name) for name in names].count(spell(choice)) == 1:
+            return [spell(name) for name in names].index(spell(choice))
+    if str(choice).removeprefix("-").isdecimal() and -len(names) <= int(choice) < len(names):
+        return int(choice) % len(names)
+    listed = ", ".join(f"{index} {name!r}" for index, name in enumerate(names))
+    raise ValueError(f"There is no source {choice!r}. The sources are {listed}.")
+
+
+def each(values: Sequence[Any] | None, count: int, what: str, default: Any = None) -> list[Any]:
+    """One value per source, with `default` for None."""
+    if values is None:
+        return [default] * count
+    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != count:
+        raise ValueError(f"Give one of the {what} for each of the {count} sources, not {values!r}.")
+    return [default if value is None else value for value in values]
+
+
+def _as_stack(source: Any) -> Stack:
+    if isinstance(source, Stack):
+        return source
+    if not hasattr(source, "shape") or len(source.shape) < 2:
+        raise ValueError(
+            "A source is an array of two or more axes, or a Stack. For a file, pass read(path)."
+        )
+    if len(source.shape) > 2 and source.shape[-1] in (3, 4):
+        raise ValueError(
+            f"The shape {source.shape} ends in {source.shape[-1]}, which may be RGB. "
+            "Say what the axes are: Stack(array, axes='YXS') for RGB."
+        )
+    if len(source.shape) > 4:
+        import dask.array as da
+
+        array = source if isinstance(source, np.ndarray | da.Array) else da.from_array(source)
+        source = array.reshape(-1, *source.shape[-3:])
+    return Stack(source)
+
+
+def _channels(stack: Stack) -> list[Stack]:
+    if "C" not in stack.axes:
+        return [replace(stack, name="".join(stack.channels) or stack.name).shown()]
+    count = stack.sizes["C"]
+    channels = [stack.select(C=index) for index in range(count)]
+    fallback = [f"{stack.name or 'channel'} {i}" if count > 1 else stack.name for i in range(count)]
+    return [
+        replace(channel, name="".join(channel.channels) or name).shown()
+        for channel, name in zip(channels, fallback, strict=True)
+    ]

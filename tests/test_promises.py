@@ -1,0 +1,113 @@
+"""The design's promises about fusion, as properties."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from conftest import grey_levels, specimen
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_scfnet import Stack, fuse, survey
+from napari_scfnet.fusion.settings import METHODS
+from napari_scfnet.lazy import Lazy, extent
+
+sides = st.integers(1, 300)
+seeds = st.integers(0, 1000)
+
+
+@given(sides, sides, st.integers(40, 260), st.sampled_from(METHODS), st.booleans())
+def test_the_tiling_never_shows(height, width, tile, method, color):
+    sources = specimen((height, width))
+    whole = fuse(sources, method=method, color=color)
+    chunked = [da.from_array(source, chunks=(97, 61)) for source in sources]
+    tiled = fuse(chunked, method=method, color=color, tile=tile)
+    assert grey_levels(whole, tiled.compute()).max() < 0.01
+
+
+@pytest.mark.parametrize("tile", [200, 512, 2048])
+def test_usual_tiles_agree(tile):
+    sources = specimen((700, 900))
+    assert grey_levels(fuse(sources, tile=tile), fuse(sources, tile=333)).max() < 0.01
+
+
+@given(st.slices(250).filter(lambda part: len(range(250)[part])), st.slices(230))
+def test_a_region_equals_that_part_of_the_whole(rows, columns):
+    fused = fuse([Stack(source) for source in specimen((250, 230))])
+    np.testing.assert_allclose(fused.array[rows, columns], fused.load()[rows, columns], atol=1)
+
+
+def test_a_time_lapse_does_not_flicker():
+    base, other = (np.stack([source] * 3) for source in specimen((300, 300)))
+    other[1, :40, :40] = 4000  # a flash, far from the corner that is compared
+    fused = fuse([base, other])
+    np.testing.assert_allclose(fused[0, 240:, 240:], fused[1, 240:, 240:], atol=1)
+
+
+@given(seeds, st.integers(2, 5), st.sampled_from(METHODS[:4]), st.booleans())
+def test_black_stays_black(seed, count, method, color):
+    sources = np.random.default_rng(seed).random((count, 90, 140), np.float32)
+    sources[:, 30:50, 60:] = 0
+    fused = fuse(list(sources), ranges=(0, 1), method=method, color=color)
+    assert not fused[30:50, 60:].any()
+    assert fused[:30].mean() > 10000
+
+
+@given(seeds, st.integers(2, 4))
+def test_nothing_is_erased(seed, count):
+    sources = specimen(seed=seed, count=count)
+    frozen, y, x = survey(sources), *np.random.default_rng(seed).integers(30, 120, 2)
+    index = seed % count
+    low, high = frozen.ranges[index]
+    sign = 1 if sources[index][y - 2 : y + 3, x - 2 : x + 3].mean() < (low + high) / 2 else -1
+    spot = np.exp(-(np.hypot(*np.ogrid[-y : 150 - y, -x : 170 - x]) ** 2) / 18)
+    marked = list(sources)
+    marked[index] = sources[index] + sign * 0.2 * (high - low) * spot
+    plain, found = (fuse(s, survey=frozen, dtype="float32") for s in (sources, marked))
+    assert sign * (found - plain)[y - 1 : y + 2, x - 1 : x + 2].mean() > 0.06
+
+
+class Endless(Lazy):
+    """A huge image that remembers the most that was read at once."""
+
+    most = 0
+
+    def read(self, box):
+        self.most = max(self.most, np.prod(extent(box)))
+        return np.random.default_rng(0).integers(0, 4096, extent(box), np.uint16)
+
+
+@given(st.integers(10**4, 10**6), st.integers(1, 90))
+def test_size_is_no_object(side, planes):
+    source = Endless((planes, side, side), np.uint16)
+    fused = fuse(
+        [Stack(source), Stack(source)],
+        method="max",
+        region={"Z": 0, "Y": slice(5000, 5100), "X": slice(300)},
+    )
+    assert fused.load().shape == (100, 300)
+    assert source.most <= 1024**2
+
+
+def test_inputs_are_never_written_to():
+    sources = [source.astype(np.float32) for source in specimen()]
+    sources[1][3, 3] = np.nan
+    copies = [source.copy() for source in sources]
+    fuse(sources, weights=[0.5, 2], color=True, invert=[1])
+    np.testing.assert_array_equal(sources, copies)
+
+
+def test_a_shift_by_four_pixels_changes_little():
+    sources = specimen((400, 400))
+    frozen = survey(sources)
+    shifted = fuse([source[44:, 60:] for source in sources], survey=frozen)
+    difference = grey_levels(fuse(sources, survey=frozen)[44:, 60:], shifted)[32:, 32:]
+    assert difference.mean() < 1
+    assert np.percentile(difference, 99.9) < 6
+
+
+def test_no_grid_on_a_smooth_ramp():
+    y, x = np.mgrid[0:1:500j, 0:1:500j]
+    fused = 255 * fuse([0.2 + 0.5 * x, 0.4 * y], ranges=(0, 1), dtype="float32")[16:-16, 16:-16]
+    for axis in (0, 1):
+        bend = np.diff(fused[::8, ::8], 2, axis)
+        assert abs(bend).max() < 1
