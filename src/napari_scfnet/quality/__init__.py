@@ -1,0 +1,1 @@
+"""Scores and probes, and the comparison of methods by them."""
