@@ -1,0 +1,1 @@
+"""Self-supervised training: patches, loss and trainer."""

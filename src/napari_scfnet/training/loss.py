@@ -1,0 +1,102 @@
+"""The self-supervised loss: adaptive reconstruction, and terms that keep faint signal."""
+
+import torch
+import torch.nn.functional as F  # noqa: N812
+from torch import Tensor, nn
+
+from napari_scfnet.fusion.windows import Lattice
+from napari_scfnet.lazy import at_end
+from napari_scfnet.network.scfnet import SCFNet, bound
+from napari_scfnet.training import targets
+from napari_scfnet.training.batches import PER_IMAGE, Batch
+from napari_scfnet.training.recipe import Recipe
+
+ALPHA_SPAN = 0.3
+ENOUGH, TOO_MUCH = 0.75, 1.5  # shares of a mark's contrast
+FAINTEST = 0.025  # marks of less contrast, cut off by white or black, are not read
+GRAIN = 0.8  # weight of noise passed, at the usual suppression
+CLEANING = 0.8  # strength of the targets' Wiener filter, likewise
+WHITE = 0.97
+HALO = 0.4  # weight of changes beside the marks, relative to the response
+VISIBLE = 0.02  # larger disagreements between windows count squared
+
+
+class Loss(nn.Module):
+    """Holds what the loss itself learns: α within its bounds and, if asked, β between two means."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.stretch = nn.Parameter(torch.zeros(()))
+        self.balance = nn.Parameter(torch.zeros(()))
+
+    @property
+    def alpha(self) -> Tensor:
+        return self.recipe.contrast + ALPHA_SPAN * self.stretch.sigmoid()
+
+    def forward(self, network: SCFNet, batch: Batch) -> Tensor:
+        recipe, count = self.recipe, batch.plain.shape[1]
+        has_twins = bool(recipe.response or recipe.noise)
+        windows = torch.cat([batch.plain, batch.twin], 1) if has_twins else batch.plain
+        mixed = network.mix(windows, windows.shape[1] // PER_IMAGE)
+        fused = bound(mixed, windows)
+        sources = self._ideal(batch.clean)
+        gradient = targets.sobel(fused[:count]) - recipe.contrast * targets.strongest_gradient(
+            sources
+        )
+        loss = (
+            recipe.reconstruction * self._reconstruction(fused[:count], sources)
+            + recipe.gradient * gradient.abs().mean()
+            + recipe.steadiness * _unsteadiness(fused[:count], batch.offset)
+            + recipe.overflow * (F.relu(mixed - WHITE) + F.relu(-mixed)).mean()
+        )
+        return loss + self._twins(fused[:count], fused[count:], batch) if has_twins else loss
+
+    def _ideal(self, clean: Tensor) -> Tensor:
+        """The sources as they should count. A lab's own noise must not become a target."""
+        sources = torch.cat([clean[:1], targets.denoise(clean[1:], CLEANING * self.recipe.noise)])
+        if self.recipe.weights is None:
+            return sources
+        return (sources * sources.new_tensor(self.recipe.weights)[:, None, None, None]).clamp(max=1)
+
+    def _reconstruction(self, fused: Tensor, sources: Tensor) -> Tensor:
+        means = (
+            sources.unflatten(1, (-1, PER_IMAGE))
+            .mean((2, 3, 4))
+            .repeat_interleave(PER_IMAGE, 1)[..., None, None]
+        )
+        share = {"base": 0, "other": 1, "learned": self.balance.sigmoid()}[self.recipe.beta]
+        beta = means[0] + share * (means[1:].mean(0) - means[0])
+        rescaled = self.alpha * (sources - means) + beta
+        if self.recipe.target != "separate":
+            rescaled = rescaled.amax(0) if self.recipe.target == "max" else rescaled.mean(0)
+        return (fused - targets.leave_headroom(rescaled, self.recipe.headroom)).abs().mean()
+
+    def _twins(self, plain: Tensor, twin: Tensor, batch: Batch) -> Tensor:
+        """A twin's result should differ by its marks, and by nothing else."""
+        recipe, change, planted = self.recipe, twin - plain, batch.planted
+        put = batch.marks.contrast(planted)
+        readable = put.abs() > FAINTEST
+        gain, wanted = (
+            batch.marks.contrast(change)[readable] / put[readable],
+            batch.wanted[readable],
+        )
+        short = F.relu(ENOUGH * wanted - gain)
+        excess = F.relu(gain - TOO_MUCH * wanted) * torch.where(wanted > 0, 0.3, 1.5)
+        response = (short + 2 * short.clamp(max=1) ** 2 + excess).sum() / max(len(gain), 1)
+
+        elsewhere = planted.abs() < 0.004
+        grain = (change.diff(dim=-1).abs() * elsewhere[..., 1:]).mean() + (
+            change.diff(dim=-2).abs() * elsewhere[:, 1:]
+        ).mean()
+        halo = (change.abs() * elsewhere).mean()
+        return recipe.response * (response + HALO * halo) + GRAIN * recipe.noise**2 * grain / 2
+
+
+def _unsteadiness(fused: Tensor, offset: tuple[int, int]) -> Tensor:
+    """How far two windows disagree where they overlap, as much as the cross-fade would show it."""
+    first = at_end(*(slice(shift, None) for shift in offset))
+    second = at_end(*(slice(None, -shift) for shift in offset))
+    fade = Lattice().weights(fused.device)
+    weights, error = fade[first] * fade[second], (fused[::2][first] - fused[1::2][second]).abs()
+    return (weights * error * (1 + error / VISIBLE)).mean()

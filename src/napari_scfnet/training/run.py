@@ -1,0 +1,155 @@
+"""A training run: its state, one step of it, and the checkpoint that holds it."""
+
+import copy
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from torch import nn
+
+from napari_scfnet.aside import write_whole
+from napari_scfnet.network.scfnet import SCFNet
+from napari_scfnet.training.batches import draw_batch
+from napari_scfnet.training.examples import Pool
+from napari_scfnet.training.loss import Loss
+from napari_scfnet.training.optimiser import Optimiser
+from napari_scfnet.training.painting import Stamp
+from napari_scfnet.training.recipe import Recipe
+
+KEY = "napari-scfnet checkpoint"
+FORMAT = 1
+VALIDATION_BATCHES = 6
+
+
+@dataclass
+class History:
+    """`training` and `validation` hold [step, loss] pairs."""
+
+    steps: int = 0
+    seconds: float = 0
+    training: list[list[float]] = field(default_factory=list)
+    validation: list[list[float]] = field(default_factory=list)
+
+    @property
+    def gain(self) -> float:
+        """The share by which the best validation loss lies below the first."""
+        losses = [loss for _, loss in self.validation]
+        return 1 - min(losses) / losses[0] if losses[0] else 0
+
+
+class Run:
+    """Each step's randomness comes from the seed and its number, so no random state is stored."""
+
+    def __init__(
+        self,
+        network: SCFNet,
+        recipe: Recipe,
+        rate: float,
+        pools: tuple[Pool, Pool],
+        stamps: list[Stamp],
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.recipe, self.pool, self.stamps, self.seed, self.device = (
+            recipe,
+            pools[0],
+            stamps,
+            seed,
+            device,
+        )
+        self.network = copy.deepcopy(network).to(device).requires_grad_(True)
+        self.best, self.loss = copy.deepcopy(self.network), Loss(recipe).to(device)
+        self.optimiser = Optimiser(nn.ModuleList([self.network, self.loss]), rate)
+        self.modules = nn.ModuleDict(
+            {"network": self.network, "best": self.best, "loss": self.loss}
+        )
+        self.history = History()
+        self.held_out = validation_batches(pools[1], recipe, stamps, device)
+        self._recent: list[float] = []
+
+    def step(self, share_done: float) -> None:
+        rng = np.random.default_rng([self.seed, self.history.steps])
+        loss = self.loss(
+            self.network, draw_batch(self.pool, self.recipe, self.stamps, rng, self.device)
+        )
+        self.optimiser.step(loss, share_done)
+        self.history.steps += 1
+        self._recent.append(loss.item())
+
+    def validate(self) -> None:
+        """Note the losses; keep the weights if they are the best so far."""
+        history, loss = self.history, mean_loss(self.network, self.recipe, self.held_out)
+        if not np.isfinite(loss):
+            raise FloatingPointError
+        if all(loss < earlier for _, earlier in history.validation):
+            self.best.load_state_dict(self.network.state_dict())
+        history.validation.append([history.steps, loss])
+        if self._recent:
+            history.training.append([history.steps, float(np.mean(self._recent))])
+            self._recent.clear()
+
+    def save(self, path: Path, plan: dict[str, Any]) -> None:
+        tensors = self.modules.state_dict() | {
+            f"optimiser.{k}": v for k, v in self.optimiser.tensors().items()
+        }
+        header = {"format": FORMAT, "plan": plan, "history": asdict(self.history)}
+        content = safetensors.torch.save(
+            {k: v.cpu().contiguous() for k, v in tensors.items()}, {KEY: json.dumps(header)}
+        )
+        write_whole(path, content, overwrite=True)
+
+    def resume(self, path: Path, plan: dict[str, Any]) -> None:
+        """Take up a checkpoint of the same plan; any other file is refused and left alone."""
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                header = json.loads(file.metadata()[KEY])
+            tensors = safetensors.torch.load(path.read_bytes())
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{path} is not a usable checkpoint. Delete it, or choose another name."
+            ) from error
+        if header["format"] > FORMAT:
+            raise ValueError(f"The checkpoint {path} needs a newer napari-scfnet.")
+        if changed := [
+            key
+            for key, value in json.loads(json.dumps(plan)).items()
+            if header["plan"].get(key) != value
+        ]:
+            raise ValueError(
+                f"The checkpoint {path} is of a run with other {' and '.join(changed)}. "
+                "Set these as they were to resume it, or delete it to start afresh."
+            )
+        optimiser = {
+            k.removeprefix("optimiser."): tensors.pop(k)
+            for k in list(tensors)
+            if k.startswith("optimiser.")
+        }
+        self.modules.load_state_dict(tensors)
+        self.optimiser.restore(optimiser)
+        self.history = History(**header["history"])
+
+
+def validation_batches(
+    pool: Pool,
+    recipe: Recipe,
+    stamps: list[Stamp],
+    device: torch.device,
+    count: int = VALIDATION_BATCHES,
+) -> list[Any]:
+    rng = np.random.default_rng(0)
+    return [
+        draw_batch(pool, recipe, stamps, rng, device)
+        for _ in range(count * (8 if recipe.general else 1))
+    ]
+
+
+@torch.no_grad()
+def mean_loss(network: SCFNet, recipe: Recipe, batches: list[Any]) -> float:
+    """With α and β as they start, so that the loss cannot fall by moving its own target."""
+    loss = Loss(recipe).to(batches[0].plain.device)
+    return float(np.mean([loss(network, batch).item() for batch in batches]))

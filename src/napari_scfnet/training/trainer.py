@@ -1,0 +1,262 @@
+"""`train`: adapt SCFNet to some images, with no labels."""
+
+import hashlib
+import math
+import os
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from napari_scfnet.fusion import devices
+from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.fusion.sources import Sources, each
+from napari_scfnet.fusion.surveying import Ranges
+from napari_scfnet.network.model import Model, ModelLike, load_model
+from napari_scfnet.network.scfnet import Config, SCFNet
+from napari_scfnet.parallel import Progress, quiet
+from napari_scfnet.quality.comparison import assess, fusion_of
+from napari_scfnet.quality.scores import SMALLEST
+from napari_scfnet.stack import Notice
+from napari_scfnet.training.examples import Part, Pool, hold_out, part_of
+from napari_scfnet.training.painting import Painting, stamps_of
+from napari_scfnet.training.recipe import Recipe
+from napari_scfnet.training.run import History, Run
+
+DEFAULT_MINUTES = 2
+RATE, TUNING_SHARE = 0.02, 0.25
+VALIDATIONS = 20  # in a run
+WORTHWHILE = 0.005  # the share by which the validation loss must fall
+
+
+@dataclass(frozen=True)
+class Update:
+    """How a run stands, after each validation."""
+
+    history: History
+    model: Model  # the latest weights
+
+
+def train(
+    examples: Sequence[Sources],
+    *,
+    start: ModelLike | Config = "general",
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    validation: Sequence[Sources] | None = None,
+    painting: Painting | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    ranges: Ranges = None,
+    region: dict[str, int | slice] | None = None,
+    device: str = "auto",
+    progress: Progress = quiet,
+    watch: Callable[[Update], None] = lambda update: None,
+    stop: Callable[[], bool] = lambda: False,
+    **options: Any,
+) -> Model:
+    """Train on the examples, and return the best model; `about` holds its scores before and after.
+
+    If the loss on held-out data did not fall, this warns and returns the starting weights.
+
+    Parameters
+    ----------
+    examples
+        Each is what `fuse` takes as `sources`.
+    start
+        A model's name or file, a model, or "scratch".
+    minutes, steps
+        How long: whichever ends first, by default two minutes. Only steps repeat exactly.
+    validation
+        Examples to validate on. By default, a fifth of the examples or a quarter of each one.
+    painting
+        Things to keep or suppress, painted on the first example.
+    checkpoint
+        A file that holds the run's state until it is finished. If it exists, the run resumes.
+    watch, stop
+        `watch` gets an `Update` now and then. Once `stop` returns True, the run ends early.
+    options
+        Those of `Recipe`, and `base`, `channels`, `invert`, `project`, `align` and `drift`,
+        which, like `ranges`, `region`, `device` and `progress`, are those of `fuse`.
+    """
+    minutes = DEFAULT_MINUTES if minutes is None and steps is None else minutes
+    if (
+        not all(0 < length < math.inf for length in (minutes, steps) if length is not None)
+        or seed < 0
+    ):
+        raise ValueError("Minutes and steps must be above 0, and the seed 0 or more.")
+    recipe = Recipe(**{f.name: options.pop(f.name) for f in fields(Recipe) if f.name in options})
+    first, parent = _starting(start, seed)
+
+    def parts_of(images: Sequence[Sources], region: dict[str, int | slice] | None) -> list[Part]:
+        if (
+            not isinstance(images, list | tuple)
+            or not images
+            or any(isinstance(i, np.ndarray) for i in images)
+        ):
+            raise ValueError(
+                "Give a list of examples, each a list of sources or a Stack: [[phase, gfp]]."
+            )
+        return [
+            part_of(arrange(image, progress=progress, **options), ranges, region)
+            for image in images
+        ]
+
+    parts = parts_of(examples, region)
+    shares = (parts, parts_of(validation, None)) if validation else hold_out(parts)
+    recipe, pools = _fitted(recipe, shares[0] + shares[1]), (Pool(shares[0]), Pool(shares[1]))
+    stamps = stamps_of(painting, parts[0]) if painting else []
+    rate = recipe.learning_rate or RATE * (TUNING_SHARE if parent else 1)
+    run = Run(first.network, recipe, rate, pools, stamps, seed, devices.resolve(device))
+    plan = {
+        "start": first.hash,
+        "settings": asdict(recipe),
+        "length": [minutes, steps],
+        "seed": seed,
+        "data": _signature(pools[0]),
+        "painting": len(stamps),
+    }
+    path = None if checkpoint is None else Path(checkpoint)
+    if path and path.exists():
+        run.resume(path, plan)
+    ending = _advance(
+        run, minutes, steps, lambda: run.save(path, plan) if path else None, progress, watch, stop
+    )
+    model = _concluded(run, first, parent, parts, pools[1], device, progress)
+    model.about["ending"] = ending
+    if path and ending == "finished":
+        path.unlink(missing_ok=True)
+    return model
+
+
+def _starting(start: ModelLike | Config, seed: int) -> tuple[Model, dict[str, str] | None]:
+    """The weights to start from, and their name and hash unless they are random."""
+    if start != "scratch" and not isinstance(start, Config):
+        model = load_model(start)
+        return model, {"name": model.name, "sha256": model.hash}
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        return Model(SCFNet(start if isinstance(start, Config) else Config()), "scratch"), None
+
+
+def _fitted(recipe: Recipe, parts: list[Part]) -> Recipe:
+    """The recipe with its weights in the network's order, the base first."""
+    scene = parts[0].image.scene
+    if not recipe.general and len({len(part.image.scene.sources) for part in parts}) > 1:
+        raise ValueError(
+            "The examples differ in their number of sources. Choose the same channels in each."
+        )
+    if recipe.weights is None:
+        return recipe
+    weights = each(recipe.weights, len(scene.sources), "weights", 1)
+    return replace(recipe, weights=tuple(float(weights[index]) for index in scene.order))
+
+
+def _signature(pool: Pool) -> str:
+    """Tells one set of data from another by its shapes and a few of its pixels."""
+    shapes = repr([part.box for part in pool.parts]).encode()
+    return hashlib.sha256(
+        shapes + (pool.crop(0, 0)[:, ::8, ::8] * 16).round().tobytes()
+    ).hexdigest()
+
+
+def _advance(
+    run: Run,
+    minutes: float | None,
+    steps: int | None,
+    save: Callable[[], object],
+    progress: Progress,
+    watch: Callable[[Update], None],
+    stop: Callable[[], bool],
+) -> str:
+    """Train until the run has "finished", is "stopped", or has "diverged"."""
+    history, started = run.history, time.monotonic() - run.history.seconds
+
+    def share_done() -> float:
+        return max(
+            history.steps / (steps or math.inf), history.seconds / 60 / (minutes or math.inf)
+        )
+
+    def review() -> None:
+        run.validate()
+        save()
+        watch(
+            Update(
+                replace(history, training=history.training[:], validation=history.validation[:]),
+                Model(run.network, "training"),
+            )
+        )
+
+    try:
+        if not history.validation:
+            review()
+        while (share := share_done()) < 1:
+            progress("Training", int(1000 * share), 1000)
+            if stop():
+                save()  # without a validation, which an unbroken run would not have here
+                return "stopped"
+            run.step(share)
+            history.seconds = time.monotonic() - started
+            if int(VALIDATIONS * share_done()) > int(VALIDATIONS * share):
+                review()
+    except FloatingPointError:
+        message = (
+            f"The loss diverged at step {history.steps}, so training stopped with the last good "
+            "model. Lower the learning rate."
+        )
+        warnings.warn(message, Notice, stacklevel=3)
+        return "diverged"
+    progress("Training", 1000, 1000)
+    return "finished"
+
+
+def _concluded(
+    run: Run,
+    first: Model,
+    parent: dict[str, str] | None,
+    parts: list[Part],
+    held_out: Pool,
+    device: str,
+    progress: Progress,
+) -> Model:
+    improved = run.history.gain >= WORTHWHILE
+    if not improved:
+        warnings.warn(
+            "The model did not improve on the held-out data, so the starting one is kept.",
+            Notice,
+            stacklevel=3,
+        )
+    best, rng = Model(run.best if improved else first.network, "trained"), np.random.default_rng(0)
+    crops = [
+        crop for crop in (held_out.draw(rng) for _ in range(3)) if min(crop.shape[1:]) >= SMALLEST
+    ]
+    scores = {}
+    for index, (when, model) in enumerate({"before": first, "after": best}.items()):
+        progress("Scoring", index, 2)
+        found = assess(fusion_of(model=model, device=device), crops)
+        scores[when] = {
+            key: round(value, 4) for key, value in found.items() if math.isfinite(value)
+        }
+    progress("Scoring", 2, 2)
+    scene, losses = parts[0].image.scene, [loss for _, loss in run.history.validation]
+    best.about = {
+        "parent": parent,
+        "improved": improved,
+        "data": {
+            "images": len(parts),
+            "sources": [scene.names[i] for i in scene.order],
+            "first": scene.grid.size_text,
+        },
+        "steps": run.history.steps,
+        "seed": run.seed,
+        "recipe": asdict(run.recipe),
+        "alpha": round(run.loss.alpha.item(), 3),
+        "loss": {"before": losses[0], "after": min(losses) if improved else losses[0]},
+        "scores": scores,
+    }
+    return best

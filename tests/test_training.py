@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+import torch
+from conftest import specimen
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_scfnet import Notice, Painting, Stack, fuse, load_model, train
+from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.network.scfnet import Config
+from napari_scfnet.training import optimiser, run, trainer
+from napari_scfnet.training.examples import Pool, has_signal, hold_out, part_of
+from napari_scfnet.training.painting import stamps_of
+
+EXAMPLES = [specimen()]
+
+
+@pytest.fixture(autouse=True)
+def short_validation(monkeypatch):
+    monkeypatch.setattr(trainer, "VALIDATIONS", 3)
+    monkeypatch.setattr(run, "VALIDATION_BATCHES", 1)
+
+
+def test_training_from_scratch_lowers_the_loss_and_moves_alpha():
+    model = train(EXAMPLES, start="scratch", steps=20)
+    assert model.about["loss"]["after"] < 0.8 * model.about["loss"]["before"]
+    assert model.about["alpha"] != 1.1 + 0.15
+    assert set(model.about["scores"]) == {"before", "after"}
+    assert fuse(EXAMPLES[0], model=model).std() > 1000
+
+
+def test_stopping_and_resuming_gives_the_weights_of_an_unbroken_run(tmp_path):
+    options = {"start": "scratch", "steps": 9, "seed": 3}
+    unbroken, asked, checkpoint = (
+        train(EXAMPLES, **options),
+        iter(range(99)),
+        tmp_path / "run.safetensors",
+    )
+    stopped = train(EXAMPLES, checkpoint=checkpoint, stop=lambda: next(asked) == 5, **options)
+    assert (stopped.about["ending"], stopped.about["steps"]) == ("stopped", 5)
+    with pytest.raises(ValueError, match="start and seed"):
+        train(EXAMPLES, checkpoint=checkpoint, **options | {"seed": 4})
+    with pytest.raises(ValueError, match="other data"):
+        train([specimen(seed=1)], checkpoint=checkpoint, **options)
+    assert train(EXAMPLES, checkpoint=checkpoint, **options).hash == unbroken.hash != stopped.hash
+    assert not checkpoint.exists()
+    assert train(EXAMPLES, **options | {"seed": 4}).hash != unbroken.hash
+
+
+def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="not a usable checkpoint"):
+        train(EXAMPLES, steps=1, checkpoint=tmp_path / "notes.txt")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_model_that_did_not_improve_is_not_kept():
+    with pytest.warns(Notice, match="did not improve"):
+        model = train(EXAMPLES, steps=3, learning_rate=2)
+    assert model.hash == load_model("general").hash
+
+
+def test_a_diverging_loss_stops_with_the_last_good_checkpoint(tmp_path, monkeypatch):
+    step, options = (
+        optimiser.Optimiser.step,
+        {"start": "scratch", "steps": 9, "checkpoint": tmp_path / "run"},
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            optimiser.Optimiser,
+            "step",
+            lambda self, loss, share: step(self, loss * (torch.nan if share > 0.5 else 1), share),
+        )
+        with pytest.warns(Notice, match="diverged at step 5"):
+            assert train(EXAMPLES, **options).about["improved"]
+    assert train(EXAMPLES, **options).hash == train(EXAMPLES, start="scratch", steps=9).hash
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"beta": "other"},
+        {"beta": "learned"},
+        {"target": "mean"},
+        {"target": "separate"},
+        {"weights": [1, 0.5]},
+        {"noise": 0},
+        {"base": 1},
+        *({"start": Config(**{module: False})} for module in ("fpe", "snf", "saf")),
+    ],
+)
+def test_each_option_changes_what_is_learned(options):
+    usual = {"start": "scratch", "steps": 3}
+    assert train(EXAMPLES, **usual | options).hash != train(EXAMPLES, **usual).hash
+
+
+def test_training_takes_what_fusion_takes():
+    base, *others = specimen((3, 80, 80), count=6)
+    binned = Stack(others[0][0, ::2, ::2], scale={"Y": 2, "X": 2})
+    assert train([[Stack(base), binned, *others]], start="scratch", steps=3).about["improved"]
+
+
+@given(st.integers(1, 12), st.integers(1, 900), st.integers(64, 900))
+def test_validation_shares_no_pixel_with_training(depth, height, width):
+    blank = np.broadcast_to(0.0, (depth, height, width))
+    uses = np.zeros((2, 1, *blank.shape), bool)
+    for used, (part,) in zip(
+        uses, hold_out([part_of(arrange([Stack(blank)] * 2), None, None)]), strict=True
+    ):
+        for crop in part.crops:
+            used[crop] = True
+    assert uses.any((1, 2, 3, 4)).all()
+    assert not uses.all(0).any()
+
+
+def test_patches_are_drawn_where_there_is_signal():
+    base, other = specimen((384, 4 * 384))
+    other[:, 384:] = 100
+    pool, rng = Pool([part_of(arrange([base, other]), None, None)]), np.random.default_rng(0)
+    assert np.mean([has_signal(pool.draw(rng)) for _ in range(100)]) > 0.55
+
+
+def test_strokes_become_stamps_of_what_lies_under_them():
+    base, other = specimen()[0], np.full((150, 170), 0.1)
+    other[40:44, 20:150], other[100:106, 50:56] = 0.6, 0.4
+    labels = np.zeros(other.shape, np.uint8)
+    labels[38:46, 30:140], labels[98:108, 48:58] = 2, 1
+    stamps = stamps_of(Painting(1, labels), part_of(arrange([base, other]), [None, (0, 1)], None))
+    heights = {keep: [s.profile.max() for s in stamps if s.keep == keep] for keep in (True, False)}
+    assert heights[True] == pytest.approx([0.3], abs=0.02)
+    assert len(heights[False]) > 1
+    assert heights[False] == pytest.approx([0.5] * len(heights[False]), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"examples": specimen()}, "list of examples"),
+        ({"examples": []}, "list of examples"),
+        ({"examples": [specimen(), specimen(count=3)]}, "number of sources"),
+        ({"examples": [specimen((20, 20))]}, "at least 64"),
+        ({"minutes": -1}, "above 0"),
+        ({"beta": "x"}, "learned"),
+        ({"noise": -1}, "0 or more"),
+        ({"painting": Painting(1, np.zeros((150, 170)))}, "Nothing is painted"),
+    ],
+)
+def test_wrong_input_is_refused_in_words(options, message):
+    with pytest.raises(ValueError, match=message):
+        train(**{"examples": EXAMPLES, "steps": 1} | options)
