@@ -1,0 +1,44 @@
+"""Progress, notices and errors, all on standard error."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from napari_scfnet.parallel import Progress
+
+
+@contextmanager
+def reporting() -> Iterator[Progress]:
+    """A progress bar. Inside, warnings become plain lines and wrong input one message."""
+    from rich import progress as rich
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    columns = (
+        rich.TextColumn("{task.description}"),
+        rich.BarColumn(),
+        rich.TaskProgressColumn(),
+        rich.TimeRemainingColumn(),
+    )
+    bar, tasks = rich.Progress(*columns, console=console, redirect_stdout=False), {}
+
+    def progress(phase: str, done: int, total: int) -> None:
+        if phase not in tasks:
+            bar.start()
+            tasks[phase] = bar.add_task(phase, completed=done)
+        bar.update(tasks[phase], completed=done, total=total)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: console.print(f"Note: {message}")
+            yield progress
+    except (ValueError, OSError, MemoryError) as error:
+        hint = " (--overwrite)" if str(error).endswith("allow overwriting.") else ""
+        raise click.ClickException(
+            (str(error) or "Out of memory. Use a smaller --tile.") + hint
+        ) from None
+    finally:
+        if tasks:
+            bar.stop()
