@@ -1,0 +1,205 @@
+"""The Fuse widget."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import napari
+from magicgui.types import FileDialogMode
+from magicgui.widgets import CheckBox, FileEdit
+from qtpy.QtWidgets import QApplication, QFileDialog
+
+from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.widgets import parts
+from napari_scfnet.widgets.comparison import ComparisonWindow
+from napari_scfnet.widgets.fuse_form import FuseForm
+from napari_scfnet.widgets.preview import Preview
+from napari_scfnet.widgets.request import Request, as_command, as_python, inputs_of
+from napari_scfnet.widgets.sources import SourceList
+from napari_scfnet.widgets.view import current_view, rectangle
+from napari_scfnet.widgets.viewing import add_result
+
+if TYPE_CHECKING:
+    from napari_scfnet.widgets.work import Outcome
+
+IMAGES = "Images (*.ome.zarr *.ome.tif *.nii.gz *.png)"
+
+
+class FuseWidget(parts.Panel):
+    """Fuses the ticked layers: live in the current view, and on request everywhere."""
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(viewer)
+        self.sources = SourceList(self)
+        self.form = FuseForm(self, self.sources)
+        self.preview = Preview(self, self.sources, self.form, self.request)
+        self.scope = parts.choice(
+            "Fuse",
+            ["Everything", "Current plane", "Rectangle"],
+            "A rectangle is the one drawn in a Shapes layer, through all planes.",
+        )
+        self.to_file = CheckBox(
+            text="To a file",
+            label="",
+            tooltip="Otherwise the result is a new layer, or a file if it is too large for that.",
+        )
+        self.path = FileEdit(
+            mode=FileDialogMode.OPTIONAL_FILE,
+            filter=IMAGES,
+            visible=False,
+            tooltip="Its ending picks the format: .ome.zarr, .ome.tif, .nii.gz or .png.",
+        )
+        self.to_file.changed.connect(lambda on: setattr(self.path, "visible", on))
+        self.run_button = parts.button("Run", "Fuse at full detail.", self.run)
+        self.compare_button = parts.button(
+            "Compare methods", "Show the current view by four methods, with scores.", self.compare
+        )
+        self.cancel_button = parts.button(
+            "Cancel", "Stop. Running into the same file again goes on from here.", self.cancel
+        )
+        self._repeat = parts.group(
+            parts.group(
+                parts.button(
+                    "Save settings…",
+                    "Save these settings, for this widget and the command line.",
+                    self._save_as,
+                ),
+                parts.button(
+                    "Load settings…", "Apply a settings file to the open layers.", self._load_from
+                ),
+                across=True,
+            ),
+            parts.group(
+                parts.button(
+                    "Copy as command",
+                    "Copy a terminal command that repeats this run.",
+                    lambda: self.copy(as_command),
+                ),
+                parts.button(
+                    "Copy as Python",
+                    "Copy Python code that repeats this run.",
+                    lambda: self.copy(as_python),
+                ),
+                across=True,
+            ),
+        )
+        self.lay_out(
+            parts.group(
+                self.sources,
+                self.form.usual,
+                self.preview,
+                parts.folded("Advanced", "Settings that are rarely needed.", self.form.advanced),
+                parts.folded("Repeat", "Save, load and copy the settings.", self._repeat),
+            ),
+            parts.group(parts.group(self.scope, labels=True), self.to_file, across=True),
+            self.path,
+            parts.group(self.compare_button, self.run_button, self.cancel_button, across=True),
+        )
+        self._work = self.lane(self._fail)
+        self._set_running(False)
+
+    def request(self) -> Request:
+        settings = self.form.settings()
+        return Request([row.stack() for row in self.sources.ticked], settings, self.sources.version)
+
+    def run(self) -> None:
+        with self.explaining():
+            request, path = self._scoped(), self._output()
+            overwrite = bool(path and path.exists())
+            if self._work.is_busy or (overwrite and not self.confirm(f"Replace {path}?")):
+                return
+            channels = self.sources.inner_channels()
+            self._start(
+                lambda studio, progress: studio.run(request, path, overwrite, progress),
+                lambda done: self._add(done, channels),
+            )
+
+    def compare(self) -> None:
+        with self.explaining():
+            request, view = self.request(), current_view(self.viewer, self.sources.axes())
+            self._start(
+                lambda studio, progress: studio.compare(request, view, progress),
+                self._show_comparison,
+            )
+
+    def cancel(self) -> None:
+        self._work.cancel()
+
+    def copy(self, as_text: Callable[..., str]) -> None:
+        with self.explaining():
+            text = as_text(
+                self._scoped(), self.sources.ticked, str(self._output() or "fused.ome.zarr")
+            )
+            QApplication.clipboard().setText(text)  # type: ignore[union-attr]
+            self.status.say("Copied.")
+
+    def save_settings(self, path: str) -> None:
+        with self.explaining():
+            inputs = inputs_of(self.sources.ticked)
+            replace(self.form.settings(), channels=inputs.channels if inputs else None).save(
+                path, overwrite=True
+            )
+            self.status.say(f"Saved {path}.")
+
+    def load_settings(self, path: str) -> None:
+        with self.explaining():
+            self.form.apply(Settings.load(path))
+            self.status.say(f"Loaded {path}.")
+
+    def _scoped(self) -> Request:
+        return replace(
+            self.request(),
+            plane=current_view(self.viewer, self.sources.axes())
+            if self.scope.value == "Current plane"
+            else None,
+            area=rectangle(self.viewer) if self.scope.value == "Rectangle" else None,
+        )
+
+    def _output(self) -> Path | None:
+        if self.to_file.value and not self.path.line_edit.value.strip():
+            raise ValueError("Choose the file to write.")
+        return Path(self.path.line_edit.value.strip()).expanduser() if self.to_file.value else None
+
+    def _start(self, work: Callable[..., Any], on_done: Callable[[Any], None]) -> None:
+        self._set_running(True)
+        self._work.start(
+            lambda job: work(self.preview.studio(), job.progress),
+            on_done,
+            on_progress=self.status.advance,
+            on_cancelled=lambda: self._finish("Cancelled."),
+        )
+
+    def _add(self, outcome: "Outcome", channels: tuple[int, int] | None) -> None:
+        self.preview.live.value = False
+        add_result(self.viewer, *outcome.layer[:2], channels)
+        self._finish(outcome.news)
+
+    def _show_comparison(self, comparison: Any) -> None:
+        self.comparison = ComparisonWindow(comparison, self.native)
+        self.comparison.show()
+        self._finish("")
+
+    def _finish(self, news: str) -> None:
+        self._set_running(False)
+        self.status.say(news)
+
+    def _fail(self, message: str) -> None:
+        self._set_running(False)
+        self.status.complain(message)
+
+    def _set_running(self, running: bool) -> None:
+        self.run_button.enabled = self.compare_button.enabled = not running
+        self.cancel_button.enabled = running
+
+    def _save_as(self) -> None:
+        if path := QFileDialog.getSaveFileName(
+            self.native, "Save settings", "fusion.json", "Settings (*.json)"
+        )[0]:
+            self.save_settings(path)
+
+    def _load_from(self) -> None:
+        if path := QFileDialog.getOpenFileName(
+            self.native, "Load settings", "", "Settings (*.json)"
+        )[0]:
+            self.load_settings(path)

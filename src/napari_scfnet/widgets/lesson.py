@@ -1,0 +1,24 @@
+"""What the Train widget's controls ask for, as plain values."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from napari_scfnet.network.catalog import SUFFIX, user_folder
+from napari_scfnet.stack import Stack
+from napari_scfnet.widgets.view import View
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    notes: str
+    data: list[Stack] | Path  # the sources of one image, or a folder of many
+    view: View | None  # where to show before and after
+    area: View | None  # the rectangle to train on
+    painting: tuple[int, Any] | None  # a source's index, and the labels on it
+    keywords: dict[str, Any]  # of `train`
+
+    @property
+    def checkpoint(self) -> Path:
+        return user_folder("checkpoints") / f"{self.name}{SUFFIX}"

@@ -1,0 +1,179 @@
+"""Pieces that both widgets are made of."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from magicgui.widgets import ComboBox, Container, Label, ProgressBar, PushButton, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QFrame,
+    QMessageBox,
+    QScrollArea,
+    QSizePolicy,
+)
+from superqt import QCollapsible
+
+from napari_scfnet.widgets.lanes import Lane, in_words
+
+ERROR_COLOR = "#e8735a"
+
+
+def text(value: str = "", tooltip: str | None = None) -> Label:
+    """A wrapping label that shows users' names as they are, never as markup."""
+    label = Label(value=value, tooltip=tooltip)
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.native.setWordWrap(True)
+    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    policy.setHeightForWidth(True)
+    label.native.setSizePolicy(policy)
+    return label
+
+
+def choice(label: str, choices: Any, tooltip: str, **keywords: Any) -> ComboBox:
+    """A drop-down that long names do not widen."""
+    box = ComboBox(label=label, choices=choices, tooltip=tooltip, **keywords)
+    box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.native.setMinimumContentsLength(8)
+    return box
+
+
+def button(label: str, tooltip: str, action: Callable[[], object]) -> PushButton:
+    pressed = PushButton(text=label, tooltip=tooltip)
+    pressed.native.clicked.connect(lambda: action())
+    return pressed
+
+
+def narrow_readout(slider: Widget) -> None:
+    """Leave the room to the slider; napari's style makes the number beside it wide."""
+    readout = slider.native.findChild(QAbstractSpinBox)
+    readout.setToolTip(slider.tooltip or "")
+    readout.setStyleSheet("background: transparent; min-width: 34px; max-width: 34px; padding: 0")
+
+
+def group(*widgets: Widget, labels: bool = False, across: bool = False) -> Container:
+    box = Container(widgets=widgets, labels=labels, layout="horizontal" if across else "vertical")
+    box.margins = (0, 0, 0, 0)
+    box.native.layout().setSpacing(4)
+    return box
+
+
+def holding(native: Any) -> Container:
+    """A plain Qt widget among magicgui's."""
+    box = group()
+    box.native.layout().addWidget(native)
+    return box
+
+
+def folded(title: str, tooltip: str, content: Container) -> Container:
+    fold = QCollapsible(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+    fold.toggled.connect(lambda is_open: fold.setText(f"{'▾' if is_open else '▸'} {title}"))
+    fold.setToolTip(tooltip)
+    fold.layout().setContentsMargins(0, 0, 0, 0)  # type: ignore[union-attr]
+    fold.addWidget(content.native)
+    return holding(fold)
+
+
+def scrolling(content: Container) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidget(content.native)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return area
+
+
+class Status(Container):
+    """A progress bar with the time left, and a line for news and errors."""
+
+    def __init__(self) -> None:
+        self.bar = ProgressBar(max=1000, visible=False, tooltip="How far the work has come.")
+        self.line = text()
+        super().__init__(widgets=[self.bar, self.line], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self._phase, self._since, self._first = "", 0.0, 0
+
+    def say(self, message: str) -> None:
+        self.line.native.setStyleSheet("")
+        self.line.value, self.bar.visible, self._phase = message, False, ""
+
+    def complain(self, message: str) -> None:
+        self.say(message)
+        self.line.native.setStyleSheet(f"color: {ERROR_COLOR}")
+
+    def advance(self, phase: str, done: int, total: int) -> None:
+        if phase != self._phase:
+            self.say("")
+            self._phase, self._since, self._first = phase, time.monotonic(), done
+        self.bar.visible, self.bar.value = True, 1000 * done // max(total, 1)
+        self.line.value = f"{phase}…"
+        if done > self._first:
+            seconds = (time.monotonic() - self._since) * (total - done) / (done - self._first)
+            self.line.value += (
+                f" about {seconds / 60:.0f} min left"
+                if seconds > 90
+                else f" about {seconds:.0f} s left"
+            )
+
+
+class Panel(Container):
+    """A docked widget whose work ends, and whose links to the viewer go, when it is closed."""
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__(labels=False)
+        self.margins = (4, 4, 4, 4)
+        # napari's proxy wraps each layer anew, so that none could be recognised.
+        self.viewer, self.status = getattr(viewer, "__wrapped__", viewer), Status()
+        self._lanes: list[Lane] = []
+        self._links: list[tuple[Any, Callable[..., None]]] = []
+        self.native_parent_changed.connect(self._on_parent)
+        self.native.destroyed.connect(lambda: self.release())
+        QApplication.instance().aboutToQuit.connect(self.release)  # type: ignore[union-attr]
+
+    def lay_out(self, settings: Container, *actions: Widget) -> None:
+        """The settings scroll when they must; the actions and the status stay in view."""
+        settings.native.layout().addStretch()
+        self._settings = settings
+        self.extend([holding(scrolling(settings)), *actions, self.status])
+        self.native.layout().setStretch(0, 1)
+        self.native.setMinimumWidth(360)
+
+    def lane(self, on_error: Callable[[str], None]) -> Lane:
+        self._lanes.append(Lane(on_error))
+        return self._lanes[-1]
+
+    def listen(self, event: Any, listener: Callable[..., None]) -> None:
+        event.connect(listener)
+        self._links.append((event, listener))
+
+    def confirm(self, question: str) -> bool:
+        buttons = QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No
+        box = QMessageBox(QMessageBox.Icon.Question, "SCFNet", question, buttons, self.native)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setDefaultButton(QMessageBox.StandardButton.No)
+        return bool(box.exec() == QMessageBox.StandardButton.Yes)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Show wrong input in the status line."""
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            self.status.complain(in_words(error))
+
+    def release(self) -> None:
+        for lane in self._lanes:
+            lane.drop()
+        while self._links:
+            event, listener = self._links.pop()
+            event.disconnect(listener)
+
+    def _on_parent(self, parent: object) -> None:
+        if parent is None:  # the dock's x sends no close event
+            self.release()

@@ -1,0 +1,119 @@
+"""The Train widget."""
+
+import json
+import threading
+from pathlib import Path
+from typing import Any
+
+import napari
+
+from napari_scfnet.aside import write_whole
+from napari_scfnet.network.catalog import user_folder
+from napari_scfnet.widgets import parts
+from napari_scfnet.widgets.lanes import Job
+from napari_scfnet.widgets.lesson import Lesson
+from napari_scfnet.widgets.models import Library, library_changed
+from napari_scfnet.widgets.plot import LossPlot
+from napari_scfnet.widgets.sources import SourceList
+from napari_scfnet.widgets.train_form import TrainForm
+from napari_scfnet.widgets.viewing import PreviewLayer
+
+
+class TrainWidget(parts.Panel):
+    """Adapts the network to the user's images, and keeps the result in their library."""
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(viewer)
+        self.sources = SourceList(self)
+        self.form = TrainForm(self, self.sources)
+        self.library, self.plot = Library(self), LossPlot()
+        self.train_button = parts.button("Train", "Start a new run.", self.train)
+        self.stop_button = parts.button("Stop", "Stop, and keep the best model so far.", self.stop)
+        self.resume_button = parts.button(
+            "Resume", "Go on with the last unfinished run; open the same images first.", self.resume
+        )
+        self._chart = parts.holding(self.plot)
+        self.lay_out(
+            parts.group(
+                *self.form.sections,
+                parts.folded("My models", "Import, export, rename and delete.", self.library),
+            ),
+            self._chart,
+            parts.group(self.train_button, self.stop_button, self.resume_button, across=True),
+        )
+        self.before = PreviewLayer(self, "Before training", lambda: None)
+        self.after = PreviewLayer(self, "After training", lambda: None)
+        self._lane, self._stopping = self.lane(self._fail), threading.Event()
+        self._chart.visible = False
+        self._set_running(False)
+
+    def train(self) -> None:
+        with self.explaining():
+            lesson = self.form.lesson()
+            if self._lane.is_busy or (
+                lesson.checkpoint.exists()
+                and not self.confirm(f"Discard the unfinished run {lesson.name}?")
+            ):
+                return
+            lesson.checkpoint.unlink(missing_ok=True)
+            write_whole(
+                lesson.checkpoint.with_suffix(".json"),
+                json.dumps(self.form.values()).encode(),
+                overwrite=True,
+            )
+            self._start(lesson)
+
+    def resume(self) -> None:
+        with self.explaining():
+            if (form := _unfinished()) and not self._lane.is_busy:
+                self.form.restore(json.loads(form.read_bytes()))
+                self._start(self.form.lesson())
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _start(self, lesson: Lesson) -> None:
+        self._stopping.clear()
+        self._set_running(True)
+
+        def work(job: Job) -> str:
+            from napari_scfnet.widgets.teaching import teach
+
+            return teach(
+                lesson,
+                job.progress,
+                self._stopping.is_set,
+                lambda *news: job.tell(self._show, *news),
+            )
+
+        self._lane.start(work, self._finish, on_progress=self.status.advance)
+
+    def _show(self, history: Any, before: Any, after: Any) -> None:
+        self._chart.visible = True
+        self.plot.show_losses(history.training, history.validation)
+        if before:
+            self.before.show(*before)
+        self.after.show(*after)
+
+    def _finish(self, news: str) -> None:
+        library_changed.emit()
+        self._set_running(False)
+        self.status.say(news)
+
+    def _fail(self, message: str) -> None:
+        self._set_running(False)
+        self.status.complain(message)
+
+    def _set_running(self, running: bool) -> None:
+        self.train_button.enabled, self.stop_button.enabled = not running, running
+        self.resume_button.enabled = not running and _unfinished() is not None
+
+
+def _unfinished() -> Path | None:
+    """The form of the latest run that left a checkpoint."""
+    checkpoints = sorted(
+        user_folder("checkpoints").glob("*.safetensors"), key=lambda path: -path.stat().st_mtime
+    )
+    return next(
+        (form for path in checkpoints if (form := path.with_suffix(".json")).exists()), None
+    )
