@@ -1,0 +1,125 @@
+"""What training on a lab's own images gains, and what its controls do.
+
+python benchmarks/adaptation.py PAIRS [--only sets noise painting huge]
+"""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+import torch
+from common import Tiled, add_pairs_argument, cases, field, measured, stretched, table
+
+from napari_scfnet import Painting, Stack, load_model, train
+from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.quality.comparison import assess, fusion_of
+from napari_scfnet.training.examples import Pool, part_of
+from napari_scfnet.training.recipe import Recipe
+from napari_scfnet.training.run import mean_loss, validation_batches
+
+KEYS = ("kept_base", "kept", "noise", "washed", "Qabf", "VIF")
+
+
+def trained(folder, name, **options):
+    return train([list(case) for case in cases(folder, name, "train")], ranges=(0, 1), **options)
+
+
+def sets(folder):
+    def rows():
+        for name in ("atc", "yeast", "roadscene"):
+            tests = cases(folder, name)
+            pool = Pool([part_of(arrange(list(case)), (0, 1), None) for case in tests])
+            batches = validation_batches(pool, Recipe(), [], torch.device("cpu"), 40)
+            for when, model in (
+                ("before", load_model("general")),
+                ("after", trained(folder, name, minutes=2)),
+            ):
+                scores = assess(fusion_of(model=model), tests[:5])
+                yield [
+                    name,
+                    when,
+                    f"{mean_loss(model.network, Recipe(), batches):.4f}",
+                    *(scores[key] for key in KEYS),
+                ]
+
+    table(["Set", "Model", "Test loss", *KEYS], rows())
+
+
+def noise(folder):
+    def row(strength):
+        scores = assess(
+            fusion_of(model=trained(folder, "yeast", steps=200, noise=strength)),
+            cases(folder, "yeast"),
+        )
+        return [strength, scores["noise"], scores["kept"]]
+
+    table(["Noise suppression", "noise", "kept"], map(row, (0.0, 0.25, 0.5, 1.0, 2.0)))
+
+
+def spoiled(seed, artefact):
+    """Cells whose GFP has stripes or debris: the clean sources, and the artefact alone."""
+    import specimens
+
+    rng = np.random.default_rng(seed)
+    sources, _ = specimens.cells(rng)
+    clean, (y, x) = (
+        np.stack([stretched(sources[name]) for name in ("Phase", "GFP")]),
+        np.indices((512, 512)),
+    )
+    if artefact == "stripes":
+        distance = np.min(
+            [abs(y - row) for row in np.arange(30, 500, 75) + rng.integers(-15, 15, 7)], 0
+        )
+        return clean, 0.3 * np.exp(-(distance**2) / 4.5)
+    grains = specimens.blur(1.0 * (specimens.texture(y.shape, 1.0, rng) > 0), 0.6)
+    distance = np.min([np.hypot(y - cy, x - cx) for cy, cx in rng.integers(30, 480, (9, 2))], 0)
+    return clean, (0.3 + 0.3 * grains) / (1 + np.exp(distance - 11))
+
+
+def painting(folder):
+    rows = []
+    for artefact in ("stripes", "debris"):
+        (clean, added), (other, other_added) = spoiled(1, artefact), spoiled(2, artefact)
+        labels = np.zeros(added.shape, np.uint8)
+        labels[:256, :200][clean[1, :256, :200] > 0.4] = 1
+        labels[:250, 100:400][added[:250, 100:400] > 0.1] = 2
+        taught = train(
+            [[clean[0], clean[1] + added]], minutes=2, ranges=(0, 1), painting=Painting(1, labels)
+        )
+        sources = np.stack([other[0], (other[1] + other_added).clip(0, 1)]).astype(np.float32)
+        for name, model in (("general", "general"), ("taught", taught)):
+            fusion, pattern = fusion_of(model=model), other_added - other_added.mean()
+            contrast = np.vdot(fusion(sources) - fusion(other), pattern) / np.vdot(
+                sources[1] - other[1], pattern
+            )
+            rows.append([artefact, name, contrast, assess(fusion, [sources])["kept"]])
+    table(["Artefact", "Model", "Its contrast in another image", "kept"], rows)
+
+
+def huge(folder):
+    program = "import adaptation; adaptation.train_on_huge()"
+    measured(
+        sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path[:1]}; {program}", report=True
+    )
+
+
+def train_on_huge():
+    started, first = time.perf_counter(), []
+    sources = [Stack(Tiled(source, 50_000)) for source in field()]
+    train([sources], minutes=0.5, stop=lambda: first.append(time.perf_counter()))
+    print(f"50,000×50,000: first step after {first[0] - started:.1f} s. Peak MB:")
+
+
+def main():
+    parts = {part.__name__: part for part in (sets, noise, painting, huge)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_pairs_argument(parser)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    for name in args.only:
+        parts[name](args.pairs)
+
+
+if __name__ == "__main__":
+    main()

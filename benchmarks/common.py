@@ -1,0 +1,153 @@
+"""What the benchmarks share: image sets, made-up inputs, clocks and tables."""
+
+import json
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from napari_scfnet import read
+from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.lazy import Lazy, whole
+
+sys.path.append(str(Path(__file__).parents[1] / "scripts"))  # for the simulator
+warnings.filterwarnings("ignore", "The model did not improve")
+
+SCFNET = str(Path(sys.executable).with_name("scfnet"))
+MICROSCOPY = ("atc", "cell_painting", "yeast", "saureus", "neurons")
+
+
+def add_pairs_argument(parser):
+    parser.add_argument("pairs", type=Path, help="the folder of image sets, with its sets.json")
+
+
+def sets(folder):
+    return json.loads((folder / "sets.json").read_text("utf-8"))
+
+
+def paths_of(folder, name, split):
+    """For each case, the files of its sources, the base first."""
+    about, root = sets(folder)[name], folder / name / split
+    for first in sorted((root / about["base"]).glob("*")):
+        stem = first.name.split(".")[0]
+        yield [first, *(p for other in about["others"] for p in (root / other).glob(f"{stem}.*"))]
+
+
+def stretched(values):
+    low, high = np.percentile(values, (0.1, 99.9))
+    return np.clip((values - low) / (high - low), 0, 1).astype(np.float32)
+
+
+def load_case(paths):
+    """(planes, sources, Y, X) in 0..1: 8-bit luma as it is, and others by their percentiles."""
+    if paths[0].name.endswith(".nii.gz"):
+        scene = arrange([read(path) for path in paths])
+        return np.stack([stretched(s.read(whole(scene.shape))[0][0]) for s in scene.sources], 1)
+    images = [Image.open(path) for path in paths]
+    is_deep = images[0].mode not in ("L", "P", "RGB", "RGBA")
+    planes = [
+        stretched(np.asarray(i, float)) if is_deep else np.asarray(i.convert("L"), np.float32) / 255
+        for i in images
+    ]
+    return np.stack(planes)[None]
+
+
+def cases(folder, name, split="test", most=None):
+    """The set's (sources, Y, X) planes; of a volume, five from its middle half."""
+    found = []
+    for paths in list(paths_of(folder, name, split))[:most]:
+        planes = load_case(paths)
+        found += list(
+            planes[np.unique(np.linspace(len(planes) // 4, 3 * len(planes) // 4, 5).astype(int))]
+        )
+    return found[:most]
+
+
+def as_pairs(planes):
+    return [case[[0, other]] for case in planes for other in range(1, len(case))]
+
+
+def field(count=2, side=1024):
+    """Simulated cells as (count, side, side) uint16."""
+    import specimens
+
+    phase, *dyes = specimens.cells(np.random.default_rng(0), 512)[0].values()
+    sources = [phase, *(np.rot90(dyes[index % 2], index // 2) for index in range(count - 1))]
+    return np.pad(sources, [(0, 0), *[(0, max(0, side - 512))] * 2], "reflect")[:, :side, :side]
+
+
+class Tiled(Lazy):
+    """A square of any size, made of copies of one image."""
+
+    def __init__(self, image, side):
+        super().__init__((side, side), image.dtype)
+        self.image = image
+
+    def read(self, box):
+        rows, columns = (np.arange(p.start, p.stop, p.step) % len(self.image) for p in box)
+        return self.image.take(rows, 0).take(columns, 1)
+
+
+def write_large(path, side, count=2):
+    """An uncompressed OME-TIFF of any size, written band by band."""
+    offset, _ = tifffile.imwrite(
+        path,
+        shape=(count, side, side),
+        dtype="u2",
+        ome=True,
+        metadata={"axes": "CYX"},
+        returnoffset=True,
+        photometric="minisblack",
+    )
+    with path.open("r+b") as file:
+        file.seek(offset)
+        for source in field(count):
+            band = np.tile(source, -(-side // len(source)))[:, :side]
+            for start in range(0, side, len(band)):
+                file.write(band[: side - start].tobytes())
+    return path
+
+
+def seconds(job, runs=3):
+    """The best of some runs."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measured(*command, report=False):
+    """Run a command, and give its seconds and its peak memory in MB (on Linux)."""
+    # A child inherits its parent's peak, so a small process stands in between.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", launcher, *map(str, command)], capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    if report:
+        print(done.stdout)
+    return time.perf_counter() - start, float(done.stdout.split()[-1])
+
+
+def table(header, rows):
+    """Print Markdown."""
+    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    for row in rows:
+        cells = (
+            f"{c:.{3 if abs(c) < 10 else 1}f}" if isinstance(c, float | np.floating) else str(c)
+            for c in row
+        )
+        print("|", " | ".join(cells), "|", flush=True)
+    print()
