@@ -1,6 +1,6 @@
 """The paper's ablations on RoadScene, and its first model applied untuned to other sets.
 
-    python benchmarks/paper.py PAIRS [--steps 500]
+    python benchmarks/paper.py PAIRS [--steps 600]
 
 All runs use the paper's loss alone: adaptive reconstruction and gradients.
 """
@@ -21,8 +21,8 @@ PAPER_LOSS = {
     "response": 0,
     "steadiness": 0,
     "headroom": 1,
-    "reconstruction": 4,
-    "contrast": 1.2,
+    "reconstruction": 0.15,
+    "contrast": 1.3,
     "overflow": 0.5,
 }
 VARIANTS = {
@@ -54,7 +54,7 @@ def scored(model, planes, base=0):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=600)
     args = parser.parse_args()
     examples, tests = (
         [list(case) for case in cases(args.pairs, "roadscene", "train")],

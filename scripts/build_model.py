@@ -18,7 +18,7 @@ from napari_scfnet.lazy import whole
 from napari_scfnet.network.catalog import SHIPPED
 from napari_scfnet.network.scfnet import Config
 
-MODELS = {"general": (Config(), 7000)}
+MODELS = {"general": (Config(), 8000)}
 COPIES = {
     "cell_painting": 20,
     "ms_brain": 65,

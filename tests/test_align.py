@@ -107,6 +107,20 @@ def test_a_plane_serves_every_plane_of_a_stack():
     np.testing.assert_array_equal(on_grid(plane(values[0], 1), stack, project=True), values.max(0))
 
 
+def test_a_placed_slice_is_swept_along_a_stack_that_runs_downward():
+    values = np.random.default_rng(0).random((5, 30, 40))
+    stack = Stack(values, **geometry(np.diag([-2.0, 1, 1, 1]) + np.eye(4, k=3) * 50, "mm"))
+    np.testing.assert_allclose(on_grid(stack.select(Z=2), stack), values, atol=1e-6)
+
+
+def test_a_file_without_a_place_takes_that_of_its_partner():
+    values = np.random.default_rng(0).random((5, 30, 40))
+    placed = Stack(values, **geometry(np.diag([2.0, -1, -1, 1]), "mm"))
+    loose = Stack(values, scale=placed.scale, units=placed.units)
+    for pair in ((placed, loose), (loose, placed)):
+        np.testing.assert_allclose(on_grid(*pair), values, atol=1e-6)
+
+
 def two_modalities(shape, seed=0):
     """The same objects with unrelated brightness, each seen with its own noise."""
     rng = np.random.default_rng(seed)
@@ -150,8 +164,8 @@ def test_registration_undoes_a_known_move(kind, degrees, scale, side):
 
 
 def test_the_registered_source_is_what_gets_fused():
-    base, other = two_modalities((200, 200))
-    other = ndimage.gaussian_filter(other, 1)
+    other = two_modalities((200, 200))[0]
+    base = 1 - other
     fused = on_grid(Stack(base), Stack(np.roll(other, (6, -9), (0, 1))), align="shift")
     assert abs(fused - other.clip(0, 1))[40:-40, 40:-40].mean() < 0.01
 

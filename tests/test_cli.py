@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -55,6 +56,9 @@ def test_fuse_gives_what_the_api_gives(tmp_path, well):
         ("well.ome.tif --settings small.tif", "as settings"),
         ("well.ome.tif --channels Phase,RFP", "no source 'RFP'"),
         ("well.ome.tif -o small.tif", "--overwrite"),
+        ("well.ome.tif --save-settings well.ome.tif --overwrite", "input"),
+        ("well.ome.tif --save-settings small.tif --overwrite", "as settings"),
+        ("well.ome.tif --image 0,1", "one for each"),
         ("well.ome.tif -o well.ome.tif --overwrite", "input"),
     ],
 )
@@ -160,6 +164,48 @@ class TestBatch:
         expected = fuse(specimen(seed=2), method="max", ranges=found["A01.ome.tif"])
         np.testing.assert_array_equal(read(tmp_path / "out" / "C03.ome.tif").data, expected)
 
+    def test_a_pattern_groups_files_and_each_keeps_its_geometry(self, tmp_path):
+        (tmp_path / "in").mkdir()
+        volume = np.random.default_rng(0).random((9, 8, 7), np.float32)
+        flip = np.diag([-1.0, 1, 1, 1]) + 8 * np.eye(4, k=3)
+        for name in ("ann", "bob"):
+            nibabel.save(
+                nibabel.Nifti1Image(0 * volume, np.eye(4)), tmp_path / "in" / f"early-{name}.nii"
+            )
+            nibabel.save(
+                nibabel.Nifti1Image(volume[::-1], flip), tmp_path / "in" / f"late-{name}.nii"
+            )
+        words = [
+            "fuse",
+            tmp_path / "in",
+            "--batch",
+            "-o",
+            tmp_path / "out",
+            "--method=max",
+            "--ranges=0:1,0:1",
+            "--dtype=float32",
+        ]
+        assert "pattern" in scfnet(*words).stderr
+        assert scfnet(*words, "--pattern", "{channel}-{image}").exit_code == 0
+        np.testing.assert_allclose(
+            read(tmp_path / "out" / "bob.ome.zarr").data, volume.T, atol=1e-6
+        )
+
+    def test_results_of_other_files_are_never_taken_for_done(self, tmp_path):
+        for seed, day in enumerate(("monday", "tuesday")):
+            (tmp_path / day).mkdir()
+            save_ome(tmp_path / day / "a.tif", specimen(seed=seed))
+            result = scfnet(
+                "fuse",
+                tmp_path / day,
+                "--batch",
+                "-o",
+                tmp_path / "out",
+                "--method=max",
+                "--ranges=0:9,0:9",
+            )
+        assert "other files" in result.stderr
+
     def test_every_field_of_a_plate(self, shared, tmp_path):
         assert (
             scfnet("fuse", shared / "files/ome-zarr/hcs.zarr", "--batch", "-o", tmp_path).exit_code
@@ -185,6 +231,13 @@ def test_compare_writes_a_table_and_a_picture(tmp_path, well):
     assert (tmp_path / "a.csv").read_text().startswith("method,kept,")
     with Image.open(tmp_path / "a.png") as picture:
         assert picture.width > 2 * 170
+
+
+def test_compare_never_overwrites_an_input(well):
+    assert (
+        "input" in scfnet("compare", well, "--methods=max", "--picture", well, "--overwrite").stderr
+    )
+    assert read(well).channels == ["Phase", "GFP"]
 
 
 def test_train_writes_a_model_that_fuse_takes(tmp_path, well):

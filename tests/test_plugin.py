@@ -81,5 +81,5 @@ def test_a_moved_layer_is_saved_as_it_lies_but_never_over_its_file(tmp_path, wel
     layer.translate = (3, 4)
     assert stack_of(layer).origin == {"Y": 3, "X": 4}
     assert KEY in layer.metadata
-    with pytest.raises(ValueError, match="input"):
+    with pytest.raises(OSError, match="input"):
         layer.save(str(well), plugin="napari-scfnet")

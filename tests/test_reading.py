@@ -6,6 +6,8 @@ import http.server
 import struct
 import sys
 import threading
+import warnings
+from pathlib import Path
 
 import imagecodecs
 import nibabel
@@ -20,7 +22,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_scfnet import Notice, Stack, fuse, read, write
-from napari_scfnet.formats import pixels, tiff_pixels
+from napari_scfnet.formats import naming, pixels, tiff_pixels
 
 VALUES = np.random.default_rng(0).integers(0, 4096, (2, 70, 90), np.uint16)
 LAYOUTS = {
@@ -176,6 +178,8 @@ def test_palettes_and_min_is_white_fuse_as_they_look(tmp_path):
             2,
         ),
         ("C1-cells C2-cells", "CYX", (2,), 1),
+        ("z0 z1 z2 MAX", "ZYX", (3,), 2),
+        ("img_000_DAPI_000 img_000_DAPI_001 img_001_DAPI_000 img_001_DAPI_001", "TZYX", (2, 2), 1),
     ],
 )
 def test_folders_of_planes(tmp_path, names, axes, shape, images, recwarn):
@@ -185,15 +189,53 @@ def test_folders_of_planes(tmp_path, names, axes, shape, images, recwarn):
         (tmp_path / litter).write_text("not an image")
     stack = read(tmp_path)
     assert (stack.axes, stack.shape[:-2], len(stack.images)) == (axes, shape, images)
-    assert stack.load().flat[-1] == max(map(len, names.split())) or len(shape) == 1
+    if axes == "ZYX" and images == 1:
+        assert stack.load()[:, 0, 0].tolist() == sorted(map(len, names.split()))
 
 
-@pytest.mark.parametrize("names", ["z1 z2 z4", "z1_c1 z1_c2 z2_c1"])
+@pytest.mark.parametrize("names", ["z1 z2 z4", "z0 z2 z4 z8", "z1_c1 z1_c2 z2_c1"])
 def test_a_plane_missing_from_a_folder_is_an_error(tmp_path, names):
     for name in names.split():
         tifffile.imwrite(tmp_path / f"{name}.tif", VALUES[0])
     with pytest.raises(OSError, match="missing"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("template", "images", "channels"),
+    [
+        ("{c}_{i}", "ctrl drug", "BF GFP"),
+        ("mouse_{i}_{c}", "C1 C2", "DAPI GFP"),
+        ("exp_{c}_{i}", "s1 s2", "w1DAPI w2GFP"),
+        ("{i}_{c}", "A01 B01", "ch1_DAPI ch2_GFP"),
+        ("P_{i}_T0001F001L01{c}", "A01 A02", "A01Z01C01 A02Z01C02"),
+        ("{i}_{c}", "A01 A02", "Cy3 Cy5"),
+        ("{i}_{c}", "001 002", "488 561"),
+        ("{i}_{c}", "A01 A02", "DAPI Texas~Red"),
+        ("scan_{i}f00{c}", "A01 A02", "d0 d1"),
+        ("{i}_{c}", "p1 p2", "actin tubulin"),
+    ],
+)
+def test_instruments_names_group_into_images(template, images, channels):
+    expected = [
+        [Path(template.format(i=i, c=c.replace("~", " ")) + ".tif") for c in channels.split()]
+        for i in images.split()
+    ]
+    found = naming.group(
+        [*expected[0], *expected[1], Path("plate overview of all the wells so far.tif")], apart=True
+    )
+    assert [list(group.files.values()) for _, group in found[:2]] == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "axes"),
+    [((3, 40, 48), "u2", "CYX"), ((4, 40, 48), "f4", "CYX"), ((40, 48, 2), "u2", "CYX")],
+)
+def test_tifffile_s_default_layouts_are_channels(tmp_path, shape, dtype, axes):
+    with warnings.catch_warnings(action="ignore"):
+        tifffile.imwrite(tmp_path / "a.tif", np.ones(shape, dtype))
+    with pytest.warns(Notice, match="assumed"):
+        assert read(tmp_path / "a.tif").sizes == dict(zip(axes, sorted(shape), strict=True))
 
 
 def test_pictures(tmp_path):
@@ -255,6 +297,25 @@ def test_dicom_is_sorted_by_position_and_rescaled_per_slice(tmp_path):
         read(tmp_path)
 
 
+@pytest.mark.parametrize("variant", ["deflated", "compressed", "no preamble", "nested"])
+def test_dicom_as_scanners_export_it(tmp_path, variant):
+    folder = tmp_path / "patient" / "series" if variant == "nested" else tmp_path
+    folder.mkdir(parents=True, exist_ok=True)
+    save_slices(folder, [0, 2])
+    for path in list(folder.iterdir()):
+        header = pydicom.dcmread(path)
+        path.unlink()
+        if variant == "deflated":
+            header.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+        elif variant == "compressed":
+            header.compress(pydicom.uid.RLELossless)
+        elif variant == "no preamble":
+            header = pydicom.Dataset(header)
+            header.preamble, header.file_meta = None, pydicom.FileMetaDataset()
+        header.save_as(f"{path}.dcm", implicit_vr=variant == "no preamble", little_endian=True)
+    assert read(tmp_path).load()[:, 0, 0].tolist() == [-1, 1]
+
+
 def test_uneven_slice_gaps_are_named_and_never_taken_for_even(tmp_path):
     save_slices(tmp_path, [0, 2, 6, 8])
     with pytest.warns(Notice, match="uneven, from 2 to 4"):
@@ -263,8 +324,11 @@ def test_uneven_slice_gaps_are_named_and_never_taken_for_even(tmp_path):
     other = Stack(
         np.ones((9, 4, 5)), scale=dict.fromkeys("ZYX", 1), units=dict.fromkeys("ZYX", "mm")
     )
+    for planes in (9, 4):
+        with pytest.raises(ValueError, match="uneven"):
+            fuse([stack, other.select(Z=slice(planes))])
     with pytest.raises(ValueError, match="uneven"):
-        fuse([stack, other])
+        write(fuse([stack, stack]), tmp_path.with_suffix(".nii"))
 
 
 @pytest.mark.parametrize("format", ["ome-zarr", "ome-zarr-0.4"])

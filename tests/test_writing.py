@@ -6,6 +6,7 @@ import os
 import pickle
 from dataclasses import replace
 
+import dask.array as da
 import nibabel
 import numpy as np
 import ome_types
@@ -181,7 +182,13 @@ def snapshot(folder):
     ],
 )
 @pytest.mark.parametrize(
-    "opener", [read, lambda path: Stack(zarr.open_array(path / "0", mode="r"), "CYX")]
+    "opener",
+    [
+        read,
+        lambda path: Stack(da.from_zarr(path / "0") + 1, "CYX"),
+        lambda path: Stack(read(path).data, "CYX"),
+        lambda path: Stack(zarr.open_array(path / "0", mode="r"), "CYX"),
+    ],
 )
 def test_an_output_never_touches_an_input(tmp_path, well, output, opener):
     source = tmp_path / "outer.zarr" / "in.zarr"

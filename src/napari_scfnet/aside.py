@@ -5,10 +5,14 @@ import uuid
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes, *, overwrite: bool) -> None:
-    """Write beside `path`, then rename."""
+def check_free(path: Path, *, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise FileExistsError(f"{path} exists already. Choose another name, or allow overwriting.")
+
+
+def write_whole(path: Path, content: bytes, *, overwrite: bool) -> None:
+    """Write beside `path`, then rename."""
+    check_free(path, overwrite=overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:

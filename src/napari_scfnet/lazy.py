@@ -6,6 +6,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,8 @@ class Lazy(ABC):
     identity: str | None = None
     """Text that, with the state of the files behind the array, settles every value."""
 
+    files: tuple[Path, ...] = ()
+
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
         self.shape = tuple(int(n) for n in shape)
         self.dtype = np.dtype(dtype).newbyteorder("=")
@@ -90,13 +93,28 @@ class Wrapped(Lazy):
 
     def __init__(self, array: Any) -> None:
         super().__init__(array.shape, array.dtype)
-        self.array = array
+        self.array, self.files = array, _files_behind(array)
 
     def read(self, box: Box) -> np.ndarray:
         values = self.array[box]
         if hasattr(values, "compute"):
             values = values.compute(scheduler="synchronous")  # the caller is already a task
         return np.asarray(values, self.dtype)
+
+
+def _files_behind(array: Any) -> tuple[Path, ...]:
+    """The file of a memory map or the folder of a zarr array, also from inside a dask graph."""
+    if isinstance(array, Lazy):
+        return array.files
+    if hasattr(array, "dask"):
+        layers = (
+            layer for name, layer in array.dask.layers.items() if name.startswith("original-")
+        )
+        originals = (getattr(node, "value", node) for layer in layers for node in layer.values())
+        return tuple(path for original in originals for path in _files_behind(original))
+    store = getattr(array, "store", None)
+    path = getattr(array, "filename", None) or getattr(store, "root", getattr(store, "path", None))
+    return (Path(path),) if path else ()
 
 
 class View(Lazy):
@@ -106,6 +124,7 @@ class View(Lazy):
         self.parent, self.order = parent, list(order)
         self.ranges = [p if isinstance(p, range) else range(p, p + 1) for p in picks]
         super().__init__([len(self.ranges[axis]) for axis in order], parent.dtype)
+        self.files = parent.files
         self.identity = parent.identity and f"{parent.identity} {self.ranges} {self.order}"
 
     def read(self, box: Box) -> np.ndarray:

@@ -64,6 +64,8 @@ class Stack:
         Smaller copies of the image, largest first.
     palette, inverted
         How the values are meant to be shown: as rows of an (N, 3) table, or with low ones bright.
+    uneven
+        The heights of the planes, in mm, if they are unevenly spaced; Z then has no scale.
     tile
         The side of one dask chunk.
     record
@@ -86,6 +88,7 @@ class Stack:
     name: str = ""
     palette: np.ndarray | None = None
     inverted: bool = False
+    uneven: tuple[float, ...] = ()
     tile: int = TILE
     record: dict[str, Any] = field(default_factory=dict)
     images: tuple[str, ...] = ()
@@ -115,7 +118,7 @@ class Stack:
             },
             "orientation": np.asarray(self.orientation, float),
             "channels": [str(name) for name in self.channels] if any(self.channels) else [],
-            "files": self.files or _files_behind(array),
+            "files": self.files or lazy.files,
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
@@ -246,6 +249,9 @@ class Stack:
             origin=self.position(starts) if any(starts.values()) else self.origin,
             channels=[self.channels[c] for c in channels if c < len(self.channels)],
             colors=[self.colors[c] for c in channels if c < len(self.colors)],
+            uneven=tuple(
+                self.uneven[z] for z in spans.get("Z", range(len(self.uneven))) if self.uneven
+            ),
             levels=tuple(level.select(**picks) for level in same_planes),
         )
 
@@ -292,6 +298,8 @@ def geometry(affine: np.ndarray, unit: str | None) -> dict[str, Any]:
 def _pick(stack: Stack, axis: str, pick: int | slice) -> range | int:
     if axis not in stack.sizes:
         raise ValueError(f"There is no {axis} axis in {stack.size_text}.")
+    if axis in "YXS" and not isinstance(pick, slice):
+        raise ValueError(f"An image keeps its {axis} axis, so give a range of it, not one index.")
     indices = range(stack.sizes[axis])
     if isinstance(pick, slice) and indices[pick] and indices[pick].step > 0:
         return indices[pick]
@@ -322,9 +330,3 @@ def _check_axes(axes: str, shape: tuple[int, ...]) -> None:
             f"planes or {MAX_PIXELS:.0e} pixels. "
             "If it comes from a file, the header may be damaged."
         )
-
-
-def _files_behind(array: Any) -> tuple[Path, ...]:
-    """The file of a memory map or the folder of a zarr array."""
-    path = getattr(array, "filename", None) or getattr(getattr(array, "store", None), "root", None)
-    return (Path(path),) if path else ()

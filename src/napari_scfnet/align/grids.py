@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_scfnet.lazy import Wrapped
-from napari_scfnet.stack import SPACE, Stack
+from napari_scfnet.stack import SPACE, Stack, geometry
 
 SAME_PLACE = 0.01  # pixels
 
@@ -44,7 +44,25 @@ def _borrow(grid: Stack, other: Stack, axis: str) -> Stack:
             a: v for a, v in theirs.items() if a == axis
         }
 
-    return replace(grid, scale=merged("scale"), units=merged("units"), origin=merged("origin"))
+    if (
+        axis == "Z"
+        and "Z" in other.scale
+        and _has_origin(grid)
+        and _has_origin(other)
+        and _comparable(grid, other)
+    ):
+        # The base's plane is swept along the stack's own direction, from its first plane on.
+        unit = grid.units.get("X")
+        own, theirs = grid.affine(), other.affine(unit)
+        own[:, 0] = theirs[:, 0]
+        own[:, 3] -= np.linalg.solve(theirs, own[:, 3])[0] * own[:, 0]
+        placed = geometry(own, unit)
+        kept = {key: getattr(grid, key) | placed[key] for key in ("scale", "units", "origin")}
+        return replace(grid, orientation=placed["orientation"], **kept)
+    uneven = other.uneven if axis == "Z" else grid.uneven
+    return replace(
+        grid, scale=merged("scale"), units=merged("units"), origin=merged("origin"), uneven=uneven
+    )
 
 
 def pixel_map(grid: Stack, source: Stack) -> np.ndarray:
@@ -54,7 +72,9 @@ def pixel_map(grid: Stack, source: Stack) -> np.ndarray:
     in_depth = by_geometry and depth > 1 and "Z" in grid.scale and "Z" in source.scale
     if source.sizes.get("T", 1) not in (1, grid.sizes.get("T", 1)):
         raise _mismatch(grid, source, "their time points differ. Crop them to the same ones")
-    if not (in_depth or depth in (1, volume(grid)[0])):
+    is_placed = all(stack.uneven or "Z" in stack.units for stack in (grid, source))
+    is_clash = is_placed and grid.uneven != source.uneven
+    if depth > 1 and not in_depth and (depth != volume(grid)[0] or is_clash):
         raise _mismatch(grid, source, "no plane spacing relates them. Calibrate Z, or project it")
     if not by_geometry:
         if any(volume(grid)[1:] != volume(source)[1:]):
@@ -64,6 +84,8 @@ def pixel_map(grid: Stack, source: Stack) -> np.ndarray:
     own, theirs = grid.affine(), source.affine(grid.units.get("X"))
     if not (_has_origin(grid) and _has_origin(source)):
         # Their outer corners meet, as those of a binned and an unbinned image do.
+        if np.array_equal((source if _has_origin(grid) else grid).orientation, np.eye(3)):
+            theirs[:3, :3] = grid.orientation * np.linalg.norm(theirs[:3, :3], axis=0)
         half = np.array([0.5 * in_depth, 0.5, 0.5])
         theirs[:3, 3] = own[:3, 3] + (theirs - own)[:3, :3] @ half
     if in_depth:
@@ -119,4 +141,6 @@ def _describe(stack: Stack) -> str:
         spacing = "×".join(f"{stack.scale[a]:.4g}" for a in SPACE if a in stack.scale)
         origin = ", ".join(f"{stack.origin.get(a, 0):.6g}" for a in SPACE if a in stack.scale)
         text += f", spacing {spacing} {stack.units.get('X', 'px')} from {origin}"
+    if not np.allclose(stack.orientation, np.eye(3)):
+        text += f", directions {stack.orientation.T.round(2).tolist()}"
     return text + ")"

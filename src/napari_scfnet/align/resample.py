@@ -133,7 +133,7 @@ def project(stack: Stack, *, lowest: bool) -> Stack:
         return stack
     array = Projected(stack.array, stack.axes.index("Z"), lowest=lowest)
     levels = tuple(project(level, lowest=lowest) for level in stack.levels)
-    return replace(stack, array=array, axes=stack.axes.replace("Z", ""), levels=levels)
+    return replace(stack, array=array, axes=stack.axes.replace("Z", ""), uneven=(), levels=levels)
 
 
 def resample(source: Stack, grid: Stack, matrices: np.ndarray) -> tuple[Stack, Stack | None]:

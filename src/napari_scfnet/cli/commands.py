@@ -13,85 +13,59 @@ import click
 import napari_scfnet as api
 from napari_scfnet.cli import options
 from napari_scfnet.cli.display import reporting
-from napari_scfnet.formats.safety import check_apart
+from napari_scfnet.cli.options import FILE, Inputs
 from napari_scfnet.formats.writing import FORMATS, check_output
 from napari_scfnet.fusion.settings import METHODS
-
-overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="napari-scfnet")
 def main() -> None:
     """Fuse the channels of microscopy and medical images into one."""
-    logging.getLogger("tifffile").setLevel(
-        logging.CRITICAL
-    )  # what matters of it is raised as an error
+    # What matters of tifffile's log is raised as an error.
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 @main.command()
 @options.sources
 @options.fusing
+@options.batch
 @click.option(
-    "-o",
-    "--output",
-    required=True,
-    help=".ome.zarr, .ome.tif, .nii(.gz) or .png; with --batch, a folder.",
+    "-o", "--output", required=True, help=".zarr, .tif, .nii(.gz), .png, or a batch's folder."
 )
 @click.option("--format", type=click.Choice(list(FORMATS)), help="[by the output's suffix]")
-@click.option("--batch", is_flag=True, help="INPUTS hold many images, to be fused alike.")
-@click.option("--save-settings", type=click.Path(), help="Also save the settings to this file.")
+@click.option("--save-settings", type=FILE, help="Also save the settings to this file.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this dask cluster.")
-@overwrite
-def fuse(
-    inputs: tuple[str, ...],
-    output: str,
-    axes: str | None,
-    image: int,
-    region: list[tuple[str, int | slice]] | None,
-    format: str | None,
-    batch: bool,
-    save_settings: str | None,
-    scheduler: str | None,
-    overwrite: bool,
-    **given: Any,
-) -> None:
+@options.overwrite
+def fuse(output: str, save_settings: Path | None, scheduler: str | None, **given: Any) -> None:
     """Fuse all channels of all INPUTS into one image.
 
     An interrupted run goes on from its finished tiles when the same command is given again.
     """
     with reporting() as progress, _cluster(scheduler):
-        settings = options.gathered(**given)
-        keywords: dict[str, Any] = settings.keywords() | {
-            "region": dict(region or ()),
+        inputs, settings = Inputs.take(given), options.take_settings(given)
+        fusing: dict[str, Any] = {
+            "region": given["region"],
             "progress": progress,
+            **settings.keywords(),
         }
+        writing = {key: given[key] for key in ("format", "overwrite")}
         if save_settings:
-            settings.save(save_settings, overwrite=overwrite)
-        if batch:
-            report = api.fuse_batch(
-                inputs, output, format=format, axes=axes, overwrite=overwrite, **keywords
-            )
+            settings.save(inputs.apart(save_settings), overwrite=given["overwrite"])
+        if inputs.batch:
+            report = api.fuse_batch(inputs.paths, output, **inputs.grouping(), **writing, **fusing)
         else:
-            stacks = [api.read(path, axes=axes, image=image) for path in inputs]
-            check_output(
-                output,
-                tuple(f for stack in stacks for f in stack.files),
-                overwrite=overwrite,
-                format=format,
-            )
-            api.write(
-                api.fuse(stacks, **keywords),
-                output,
-                overwrite=overwrite,
-                format=format,
-                progress=progress,
-            )
-    if not batch:
-        click.echo(f"Wrote {output}")
+            stacks = inputs.read()
+            check_output(output, tuple(path for s in stacks for path in s.files), **writing)
+            fused = api.fuse(stacks, **fusing)
+            api.write(fused, output, progress=progress, **writing)
+    if not inputs.batch:
+        from napari_scfnet.fusion.record import moves
+
+        click.echo("\n".join([*moves(fused.record), f"Wrote {output}"]))
         return
     click.echo(
-        f"Wrote {len(report.written)} images to {output}; {len(report.present)} were there already."
+        f"Wrote {len(report.written)} to {output}; {len(report.present)} were there already."
     )
     if report.failed:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in report.failed.items())
@@ -101,116 +75,52 @@ def fuse(
 @main.command()
 @options.sources
 @options.model
-@click.option(
-    "--methods", type=options.Listed("METHOD,..."), default=",".join(METHODS), show_default=True
-)
-@click.option("--csv", type=click.Path(), help="Save the table to this file.")
-@click.option("--picture", type=click.Path(), help="Save a PNG of the results side by side.")
-@overwrite
+@click.option("--methods", type=options.Listed("METHOD,..."), default=",".join(METHODS))
+@click.option("--csv", type=FILE, help="Save the table to this file.")
+@click.option("--picture", type=FILE, help="Save a PNG of the results side by side.")
+@options.overwrite
 def compare(
-    inputs: tuple[str, ...],
-    axes: str | None,
-    image: int,
-    methods: list[str],
-    csv: str | None,
-    picture: str | None,
-    overwrite: bool,
-    **given: Any,
+    methods: list[str], csv: Path | None, picture: Path | None, overwrite: bool, **given: Any
 ) -> None:
     """Score the fusion methods on INPUTS."""
     with reporting() as progress:
-        settings = options.gathered(**given)
-        stacks = [api.read(path, axes=axes, image=image) for path in inputs]
-        table = api.compare(
-            stacks,
-            methods=methods,
-            model=settings.model,
-            progress=progress,
-            **settings.for_sources(),
-        )
+        inputs, settings = Inputs.take(given), options.take_settings(given)
+        keywords = settings.for_sources() | {"methods": methods, "model": settings.model}
+        table = api.compare(inputs.read(), progress=progress, **keywords)
         if csv:
-            table.save_csv(csv, overwrite=overwrite)
+            table.save_csv(inputs.apart(csv), overwrite=overwrite)
         if picture:
-            table.save_picture(picture, overwrite=overwrite)
+            table.save_picture(inputs.apart(picture), overwrite=overwrite)
     click.echo(table)
 
 
 @main.command()
 @options.sources
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="The model's .safetensors file.",
-)
-@click.option("--batch", is_flag=True, help="INPUTS hold many images to train on.")
-@click.option("--minutes", type=float, help="How long to train [2].")
-@click.option("--steps", type=int, help="A number of steps instead, which repeats exactly.")
-@click.option(
-    "--start", default="general", show_default=True, help="A model's name or file, or scratch."
-)
-@click.option("--seed", default=0)
-@click.option("--region", type=options.REGION, help="The part to train on.")
-@click.option(
-    "--painting",
-    type=(str, str),
-    metavar="SOURCE LABELS",
-    help="A label image on a source: 1 keep, 2 suppress.",
-)
-@click.option("--notes", help="Text to keep with the model.")
-@options.recipe
-@overwrite
-def train(
-    inputs: tuple[str, ...],
-    output: Path,
-    axes: str | None,
-    image: int,
-    batch: bool,
-    overwrite: bool,
-    **given: Any,
-) -> None:
+@options.batch
+@click.option("-o", "--output", required=True, type=FILE, help="The model's .safetensors file.")
+@options.training
+@options.overwrite
+def train(output: Path, notes: str | None, overwrite: bool, **given: Any) -> None:
     """Adapt the network to INPUTS, with no labels.
 
     An interrupted run goes on from its checkpoint when the same command is given again.
     """
-    with reporting() as progress:
-        check_apart(output.resolve(), [Path(path) for path in inputs])
-        if output.exists() and not overwrite:
-            raise FileExistsError(
-                f"{output} exists already. Choose another name, or allow overwriting."
-            )
-        if output.exists():
-            api.load_model(output)  # only a model is replaced
-        from napari_scfnet.training.examples import examples_in
-        from napari_scfnet.training.painting import Painting
-        from napari_scfnet.training.report import verdict
+    from napari_scfnet.network.model import check_replaceable
+    from napari_scfnet.training.examples import examples_in
+    from napari_scfnet.training.report import verdict
 
-        settings = options.gathered(
-            **{
-                key: given.pop(key)
-                for key in list(given)
-                if key == "settings" or hasattr(api.Settings, key)
-            }
-        )
+    with reporting() as progress:
+        inputs, settings = Inputs.take(given), options.take_settings(given)
+        check_replaceable(inputs.apart(output), overwrite=overwrite)
         examples = (
-            examples_in(inputs, axes)
-            if batch
-            else [[api.read(path, axes=axes, image=image) for path in inputs]]
+            examples_in(inputs.paths, **inputs.grouping()) if inputs.batch else [inputs.read()]
         )
-        notes, painted, region = (
-            given.pop("notes"),
-            given.pop("painting"),
-            dict(given.pop("region") or ()),
-        )
+        if painted := given.pop("painting"):
+            given["painting"] = api.Painting(painted[0], api.read(painted[1]).array)
+        keywords = {key: value for key, value in given.items() if value is not None}
+        checkpoint = output.with_name(f".{output.name}.checkpoint")
         model = api.train(
-            examples,
-            region=region,
-            painting=painted and Painting(painted[0], api.read(painted[1]).array),
-            checkpoint=output.with_name(f".{output.name}.checkpoint"),
-            progress=progress,
-            **settings.for_sources(),
-            **{key: value for key, value in given.items() if value is not None},
+            examples, checkpoint=checkpoint, progress=progress, **settings.for_sources(), **keywords
         )
         model.about |= {"notes": notes} if notes else {}
         model.save(output, overwrite=overwrite)
@@ -219,7 +129,8 @@ def train(
 
 @main.command()
 @click.argument("file")
-@options.opening
+@click.option("--axes", help="What the axes are, in the file's own order, such as CYX.")
+@click.option("--image", default=0, help="Which image of a file that holds several, from 0.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def info(file: str, axes: str | None, image: int, as_json: bool) -> None:
     """Show what FILE holds and, if it was fused, how."""
@@ -230,15 +141,12 @@ def info(file: str, axes: str | None, image: int, as_json: bool) -> None:
         return
     for key, value in facts.items():
         if value and key != "notes":
-            click.echo(
-                f"{key:12}{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-            )
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            click.echo(f"{key:12}{text}")
 
 
 @main.command()
-@click.option(
-    "-o", "--output", type=click.Path(path_type=Path), default="scfnet-demo", show_default=True
-)
+@click.option("-o", "--output", type=FILE, default="scfnet-demo", show_default=True)
 def demo(output: Path) -> None:
     """Fuse a simulated sample into a folder."""
     from napari_scfnet.demo import demo as run

@@ -1,13 +1,19 @@
-"""The options that stand for `Settings`, in both directions."""
+"""The options, and their way to and from `Settings`."""
 
 import csv
 import io
+import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
 
+from napari_scfnet.formats.reading import read
+from napari_scfnet.formats.safety import check_apart
 from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, METHODS, Settings
+from napari_scfnet.stack import Stack
 from napari_scfnet.training.recipe import BETAS, TARGETS, Recipe
 
 
@@ -26,8 +32,12 @@ class Listed(click.ParamType):
             self.fail(f"{value!r} is not of the form {self.name}", param, ctx)
 
 
+def _or_auto(text: str) -> str | None:
+    return None if text in ("", "auto") else text
+
+
 def _range(text: str) -> tuple[float, float] | None:
-    if text in ("", "auto"):
+    if _or_auto(text) is None:
         return None
     low, high = text.split(":")
     return float(low), float(high)
@@ -54,14 +64,30 @@ def _switch(name: str, help: str) -> Callable[[Any], Any]:
     return click.option(f"--{name}/--no-{name}", default=None, help=help)
 
 
-REGION = Listed("Z=5,Y=0:500,...", _part)
-opening = _together(
-    click.option("--axes", help="What the axes are, in the file's own order, such as CYX."),
-    click.option("--image", default=0, help="Which image of a file that holds several, from 0."),
+FILE = click.Path(path_type=Path)
+overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
+region = click.option(
+    "--region",
+    type=Listed("Z=5,Y=0:500,...", _part),
+    callback=lambda context, option, parts: dict(parts or ()),
+    help="The part of the image to use.",
+)
+batch = _together(
+    click.option("--batch", is_flag=True, help="INPUTS hold many images, to be treated alike."),
+    click.option("--pattern", help="How a batch's one-channel files are named: {image}_{channel}."),
 )
 sources = _together(
     click.argument("inputs", nargs=-1, required=True),
-    opening,
+    click.option(
+        "--axes",
+        type=Listed("CYX,auto,...", _or_auto),
+        help="The axes, in the file's own order; for all inputs or for each.",
+    ),
+    click.option(
+        "--image",
+        type=Listed("N,...", int),
+        help="Which image of a file with several, from 0; likewise.",
+    ),
     click.option(
         "--channels", type=Listed("NAME,..."), help="The sources to use, by name or index."
     ),
@@ -74,7 +100,12 @@ sources = _together(
     click.option(
         "--weights", type=Listed("NUMBER,...", float), help="Each source's weight; 0 removes it."
     ),
-    click.option("--invert", type=Listed("NAME,..."), help="The sources that are dark on bright."),
+    click.option(
+        "--invert",
+        type=Listed("NAME,..."),
+        callback=lambda *given: given[2] and tuple(given[2]),
+        help="The sources that are dark on bright.",
+    ),
     click.option(
         "--align", type=click.Choice(ALIGNMENTS), help="Register the sources to the base."
     ),
@@ -90,16 +121,28 @@ fusing = _together(
     _switch("color", "Give each source its own hue."),
     click.option(
         "--colors",
-        type=Listed("COLOR,auto,...", lambda text: None if text in ("", "auto") else text),
+        type=Listed("COLOR,auto,...", _or_auto),
         help="Each source's colour or colormap.",
     ),
     click.option(
         "--dtype", type=click.Choice(DTYPES), help="[uint8 if all sources are, else uint16]"
     ),
     click.option("--tile", type=int, help="Pixels a side that one task fuses [2048]."),
-    click.option("--region", type=REGION, help="The part to fuse."),
+    region,
 )
-recipe = _together(
+training = _together(
+    click.option("--minutes", type=float, help="How long to train [2]."),
+    click.option("--steps", type=int, help="A number of steps instead, which repeats exactly."),
+    click.option("--start", help="A model's name or file, or scratch [general]."),
+    click.option("--seed", type=int, help="[0]"),
+    region,
+    click.option(
+        "--painting",
+        type=(str, str),
+        metavar="SOURCE LABELS",
+        help="A label image on a source: 1 keep, 2 suppress.",
+    ),
+    click.option("--notes", help="Text to keep with the model."),
     click.option("--noise", type=float, help=f"Noise suppression, 0 to 2 [{Recipe.noise}]."),
     click.option(
         "--contrast", type=float, help=f"The factor on the sources' contrast [{Recipe.contrast}]."
@@ -119,14 +162,54 @@ recipe = _together(
 )
 
 
-def gathered(settings: str | None, **given: Any) -> Settings:
-    """The settings of a file, if there is one, overruled by the options that were given."""
-    stored = Settings.load(settings).keywords() if settings else {}
-    return Settings(**stored | {key: value for key, value in given.items() if value is not None})
+@dataclass(frozen=True)
+class Inputs:
+    """The paths on the command line, and how to read them."""
+
+    paths: tuple[str, ...]
+    axes: list[str | None]
+    images: list[int]
+    batch: bool
+    pattern: str | None
+
+    @classmethod
+    def take(cls, given: dict[str, Any]) -> "Inputs":
+        """Remove their options from `given`."""
+        paths, axes, images = (given.pop(key) for key in ("inputs", "axes", "image"))
+        batch, pattern = given.pop("batch", False), given.pop("pattern", None)
+        if batch and (images or len(axes or ()) > 1):
+            raise ValueError("A batch takes every image of its inputs, all with the same --axes.")
+        if pattern and not batch:
+            raise ValueError("--pattern groups the files of a --batch.")
+        if not {len(axes or [0]), len(images or [0])} <= {1, len(paths)}:
+            raise ValueError(
+                f"Give --axes and --image one value, or one for each of {len(paths)} inputs."
+            )
+        return cls(paths, axes or [None], images or [0], batch, pattern)
+
+    def read(self) -> list[Stack]:
+        each = zip(self.paths, itertools.cycle(self.axes), itertools.cycle(self.images))
+        return [read(path, axes=axes, image=image) for path, axes, image in each]
+
+    def grouping(self) -> dict[str, Any]:
+        return {"axes": self.axes[0], "pattern": self.pattern}
+
+    def apart(self, output: Path) -> Path:
+        """The path of a further output, if it touches no input."""
+        check_apart(output.resolve(), map(Path, self.paths))
+        return output
+
+
+def take_settings(given: dict[str, Any]) -> Settings:
+    """Remove the settings from `given`; they overrule those of a file, if there is one."""
+    path = given.pop("settings")
+    stated = {key: given.pop(key) for key in list(given) if hasattr(Settings, key)}
+    stored = Settings.load(path).keywords() if path else {}
+    return Settings(**stored | {key: value for key, value in stated.items() if value is not None})
 
 
 def arguments(settings: Settings, region: dict[str, int | slice]) -> list[str]:
-    """The options that `gathered` turns into these settings, and that of a region."""
+    """The options that `take_settings` turns into these settings, and that of a region."""
     words = [
         f"--{key}" if value is True else f"--{key}={_text(value)}"
         for key, value in settings.keywords().items()

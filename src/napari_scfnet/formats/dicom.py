@@ -1,5 +1,6 @@
 """Read DICOM: a folder of slices, or one file with any number of frames."""
 
+import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, pixel_array
+from pydicom.datadict import keyword_for_tag
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel_array
 from pydicom.pixels.utils import get_expected_length, pixel_dtype
 
 from napari_scfnet.formats.pixels import Decoded, check_length, check_plane
@@ -35,6 +37,7 @@ GROUPS = {  # where an enhanced file keeps what a classic one has at the top
 class Frame:
     path: Path
     header: pydicom.Dataset
+    start: int  # of the pixel data's tag
     index: int
 
     def get(self, keyword: str, default: Any = None) -> Any:
@@ -58,7 +61,20 @@ class Frame:
         )
 
     def decode(self) -> Iterator[np.ndarray]:
-        values = pixel_array(self.path, index=self.index)
+        syntax = self.header.file_meta.TransferSyntaxUID
+        if syntax.is_deflated:
+            values = pixel_array(pydicom.dcmread(self.path), index=self.index)
+        else:  # `pixel_array` would parse the whole header again for each frame
+            with self.path.open("rb") as file:
+                file.seek(self.start)
+                head = file.read(8 if syntax.is_implicit_VR else 12)
+                keyword = keyword_for_tag(
+                    struct.unpack("<2H" if syntax.is_little_endian else ">2H", head[:4])
+                )
+                options = as_pixel_options(
+                    self.header, pixel_keyword=keyword, pixel_vr=head[4:6].decode("latin-1")
+                )
+                values, _ = get_decoder(syntax).as_array(file, index=self.index, **options)
         if self.header.PhotometricInterpretation == "PALETTE COLOR":
             values = apply_color_lut(values, self.header)
         slope, intercept = self.rescale
@@ -68,9 +84,17 @@ class Frame:
 def images(*paths: Path) -> list[Entry]:
     """One image for each series, and within it for each size and orientation."""
     series = defaultdict(list)
+    orientations: list[np.ndarray] = []
     for frame in (frame for path in paths for frame in _frames(path)):
         header, directions = frame.header, frame.get("ImageOrientationPatient", np.zeros(6))
-        key = header.get("SeriesInstanceUID"), header.Rows, header.Columns, *directions.round(2)
+        way = next(
+            i
+            for i, seen in enumerate([*orientations, directions])
+            if abs(seen - directions).max() < 0.01
+        )
+        if way == len(orientations):
+            orientations.append(directions)
+        key = header.get("SeriesInstanceUID"), header.Rows, header.Columns, way
         series[key].append(frame)
     if not series:
         raise ValueError("it is DICOM but holds no pixels")
@@ -83,20 +107,24 @@ def images(*paths: Path) -> list[Entry]:
 
 def _frames(path: Path) -> list[Frame]:
     with path.open("rb") as file:
-        header = pydicom.dcmread(file, stop_before_pixels=True)
+        header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         start = file.tell()
     if "Rows" not in header:
         if "Image Storage" in getattr(
             header.file_meta.get("MediaStorageSOPClassUID"), "name", "Image Storage"
         ):
-            raise OSError(f"{path.name} is truncated before its pixels. Copy it again")
+            raise OSError(
+                f"{path.name} is truncated before its pixels, or not DICOM. Copy it again"
+            )
         return []
+    if "TransferSyntaxUID" not in header.file_meta:  # an old file with no preamble
+        header.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     syntax = header.file_meta.TransferSyntaxUID
     if not syntax.is_deflated:
         check_length(path, start + 8 + (0 if syntax.is_compressed else get_expected_length(header)))
     count = int(header.get("NumberOfFrames") or 1)
     check_plane((count * 4096,), "u4")
-    return [Frame(path, header, index) for index in range(count)]
+    return [Frame(path, header, start, index) for index in range(count)]
 
 
 def _stack(frames: list[Frame]) -> Stored:
@@ -155,12 +183,13 @@ def _geometry(slices: list[Frame], directions: np.ndarray, normal: np.ndarray) -
     first = slices[0]
     spacing, start = first.get("PixelSpacing"), first.get("ImagePositionPatient")
     gap = first.get("SpacingBetweenSlices", first.get("SliceThickness"))
-    step, notes = normal * abs(gap or 1), []
+    step, notes, uneven = normal * abs(gap or 1), [], []
     if start is not None and len(slices) > 1:
         positions = np.array([frame.get("ImagePositionPatient") for frame in slices])
         step, gaps = (positions[-1] - start) / (len(slices) - 1), np.diff(positions @ normal)
         gap = gaps.mean() if np.ptp(gaps) <= max(EVEN * gaps.mean(), 4 * SAME_PLACE) else None
         if gap is None:
+            uneven = (positions @ normal).round(2).tolist()
             notes.append(
                 f"The slice gaps are uneven, from {gaps.min():.4g} to {gaps.max():.4g} mm, "
                 "so Z has no spacing."
@@ -181,4 +210,5 @@ def _geometry(slices: list[Frame], directions: np.ndarray, normal: np.ndarray) -
         "scale": {axis: about["scale"][axis] for axis in known},
         "origin": {} if start is None else about["origin"],
         "notes": tuple(notes),
+        "uneven": tuple(uneven),
     }

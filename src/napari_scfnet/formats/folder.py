@@ -15,24 +15,13 @@ Opener = Callable[[Path], Stored]
 
 
 def images(paths: list[Path], load: Opener) -> list[Entry]:
-    return [
-        Entry(name, partial(_join, found, load))
-        for name, found in group(paths, apart=False).items()
-    ]
+    return [Entry(name, partial(_join, found, load)) for name, found in group(paths, apart=False)]
 
 
 def _join(found: Group, load: Opener) -> Stored:
     labels = [sorted(set(column), key=natural) for column in zip(*found.files, strict=True)]
-    paths = []
-    for place in itertools.product(*labels):
-        if place not in found.files:
-            where = ", ".join(
-                f"{axis} {label}" for axis, label in zip(found.axes, place, strict=True)
-            )
-            raise FileNotFoundError(
-                f"the file for {where} is missing. Put it back, or move the odd ones out"
-            )
-        paths.append(found.files[place])
+    _check_complete(found, labels)
+    paths = [found.files[place] for place in itertools.product(*labels)]
     load = lru_cache(OPEN_FILES)(load)
     first = load(paths[0])
     if clash := set(found.axes) & set(first.axes):
@@ -41,41 +30,58 @@ def _join(found: Group, load: Opener) -> Stored:
             "Open one, or use a batch"
         )
 
-    def piece(index: int) -> Lazy:
-        array = load(paths[index]).array
-        if (array.shape, array.dtype) != (first.array.shape, first.array.dtype):
+    def alike(path: Path, *keys: str) -> Stored:
+        stored = load(path)
+        if _traits(stored, keys) != _traits(first, keys):
             raise ValueError(
-                f"{paths[index].name} is {array.shape} {array.dtype} but {paths[0].name} is "
-                f"{first.array.shape} {first.array.dtype}. Give such files as separate inputs"
+                f"{path.name} and {paths[0].name} differ in size, type or geometry. "
+                "Give such files as separate inputs"
             )
-        return array
+        return stored
 
-    about = first.about | {"files": tuple(paths), "notes": tuple(_notes(found, labels))}
+    def piece(index: int) -> Lazy:
+        return alike(paths[index], "scale").array
+
+    notes = [
+        f"The files' names do not say what their numbers are; assumed {a}." for a in found.assumed
+    ]
+    about = first.about | {"files": tuple(paths), "notes": (*first.about.get("notes", ()), *notes)}
     if "C" in found.axes:
-        names = labels[found.axes.index("C")]
-        about |= {"channels": [name for name in names if isinstance(name, str)], "colors": []}
+        channels = {
+            label: alike(files[0], "scale", "orientation").about
+            for label, files in found.by_channel().items()
+        }
+        names = ["".join(own.get("channels", ())) for own in channels.values()]
+        if len(set(names)) < len(names):  # a mere number, as in Channel_0, is no name
+            names = (
+                []
+                if len({tuple(natural(label)[::2]) for label in channels}) == 1
+                else list(channels)
+            )
+        about |= {"channels": names, "colors": []}
     array = Pieces((*map(len, labels), *first.array.shape), first.array.dtype, len(labels), piece)
     return Stored(array, found.axes + first.axes, about)
 
 
-def _notes(found: Group, labels: list[list[int | str]]) -> list[str]:
-    notes = []
-    for axis, column in zip(found.axes, labels, strict=True):
-        if axis == "C":
-            continue
-        if isinstance(column[0], str):
-            notes.append(f"The files' names do not say what their numbers are; assumed {axis}.")
-        numbers = [[n for n in natural(label) if isinstance(n, int)] for label in column]
-        counters = [c for c in zip(*numbers, strict=True) if len(set(c)) > 1]
-        steps = (
-            {b - a: (a, b) for a, b in itertools.pairwise(counters[0])}
-            if len(counters) == 1
-            else {}
-        )
-        if len(steps) > 1 and min(steps) == 1:
+def _traits(stored: Stored, keys: tuple[str, ...]) -> list[object]:
+    return [
+        f"{stored.array.shape} {stored.array.dtype}",
+        *(repr(stored.about.get(key)) for key in keys),
+    ]
+
+
+def _check_complete(found: Group, labels: list[list[str]]) -> None:
+    for place in itertools.product(*labels):
+        if place not in found.files:
             raise FileNotFoundError(
-                "the {} numbers jump from {} to {}, so a file is missing".format(
-                    axis, *steps[max(steps)]
-                )
+                f"the file for {', '.join(place)} is missing. Put it back, or move the odd ones out"
             )
-    return notes
+    for axis, column in zip(found.axes, labels, strict=True):
+        numbers = [part for label in column for part in natural(label) if isinstance(part, int)]
+        steps = {after - before: (before, after) for before, after in itertools.pairwise(numbers)}
+        # Uneven numbers along T may be the times themselves.
+        if len(steps) > 1 and (axis == "Z" or (axis == "T" and min(steps) == 1)):
+            before, after = steps[max(steps)]
+            raise FileNotFoundError(
+                f"the {axis} numbers jump from {before} to {after}, so a file is missing"
+            )

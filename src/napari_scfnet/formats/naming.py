@@ -1,21 +1,27 @@
-"""What the names of a folder's files say about their places in one or several images."""
+"""What the names of a folder's files say about their places in one or several images.
+
+Names are cut into words. Among names of one form, each column of words that varies is the channel,
+Z, T, or part of what tells one image from another.
+"""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-LABELS = {"C": "channel|chan|ch|c|w", "T": "timepoint|time|frame|sk|tp|t", "Z": "slice|plane|z"}
-FIELDS = {
-    a: re.compile(rf"(?<![a-z])(?:{words})[ _-]?(\d+)", re.IGNORECASE)
-    for a, words in LABELS.items()
-}
-GUID = re.compile(
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
-)  # MetaXpress adds one
-WELL = re.compile(r"(?<![A-Za-z])[A-P]\d\d(?!\d)|r\d+c\d+")
-SITE = re.compile(r"(?<![a-z])(?:s|f|fld|site|field|pos|position|xy|well)[ _-]?\d+", re.IGNORECASE)
-SEPARATORS = " _-."
+DYES = (
+    "dapi|hoechst|[cgry]fp|egfp|mcherry|fitc|tritc|texas ?red|cy ?[2-7]|(?:af|alexa) ?\\d{3}|dna"
+    "|bf|bright ?field|phase|dic|trans|red|green|blue|ct|pet|spect|mri|flair"
+    "|405|445|488|514|532|555|561|568|594|633|640|647"
+)
+CHANNELS = ("(?:w|ch|chan|channel)[ _-]?\\d+", DYES, "[cd]\\d+")  # the surest first
+PLANES = {"Z": "(?:z|slice|plane)[ _-]?\\d+", "T": "(?:t|tp|time|timepoint|frame|sk)[ _-]?\\d+"}
+SITES = "[a-p]\\d{1,2}|(?:r|s|f|fld|site|field|pos|position|xy|well)[ _-]?\\d+"
+WORD = re.compile(
+    rf"(?:{DYES})(?![a-z\d])|{CHANNELS[0]}|{PLANES['Z']}|{PLANES['T']}|[^\W\d_]+\d*|\d+", re.I
+)
+GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)  # MetaXpress adds one
+OPERA_PLANE = re.compile(r"(?<=^r\d\dc\d\df\d\d)p(?=\d)")
 
 
 @dataclass
@@ -23,81 +29,112 @@ class Group:
     """The files of one image, each under its labels along `axes`."""
 
     axes: str
-    files: dict[tuple[int | str, ...], Path] = field(default_factory=dict)
-    assumed: bool = False
+    files: dict[tuple[str, ...], Path] = field(default_factory=dict)
+    assumed: str = ""  # the axes that bare numbers were taken for
+
+    def by_channel(self) -> dict[str, list[Path]]:
+        channels = defaultdict(list)
+        for place in sorted(self.files, key=natural):
+            channels[place[self.axes.index("C")] if "C" in self.axes else ""].append(
+                self.files[place]
+            )
+        return {label: channels[label] for label in sorted(channels, key=natural)}
 
 
 def stem(path: Path) -> str:
     """The name without `.tif`, `.ome.zarr`, `.nii.gz` and the like."""
-    return re.sub(
-        r"(\.companion)?(\.ome)?\.[a-z][a-z0-9]{1,5}(\.gz)?$", "", path.name, flags=re.IGNORECASE
-    )
+    return re.sub(r"(\.companion)?(\.ome)?\.[a-z][a-z0-9]{1,5}(\.gz)?$", "", path.name, flags=re.I)
 
 
 def natural(text: object) -> list[str | int]:
     """A sort key that puts z2 before z10."""
-    return [
-        int(part) if i % 2 else part.casefold()
-        for i, part in enumerate(re.split(r"(\d+)", str(text)))
-    ]
+    parts = re.split(r"(\d+)", str(text))
+    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)]
 
 
-def group(paths: list[Path], *, apart: bool) -> dict[str, Group]:
-    """Sort files into images, by name. A bare number is Z, unless they are kept `apart`."""
-    rests = {path: GUID.sub("", stem(path)) for path in paths}
-    labels: dict[str, dict[Path, int | str]] = {}
-    for axis, pattern in FIELDS.items():
-        found = {path: _last(pattern, rest) for path, rest in rests.items()}
-        if all(found.values()) and len({match[1] for match in found.values() if match}) > 1:
-            labels[axis] = {path: int(match[1]) for path, match in found.items() if match}
-            rests = {path: _without(match) for path, match in found.items() if match}
-    if "C" not in labels and (words := _channel_words(rests)):
-        labels["C"] = {path: match[0] for path, match in words.items()}
-        rests = {path: _without(match) for path, match in words.items()}
-    free = next((axis for axis in "ZT" if axis not in labels), None)
-    patterns = {re.sub(r"\d+", "0", rest) for rest in rests.values()}
-    places = {(*WELL.findall(rest), *SITE.findall(rest)) for rest in rests.values()}
-    assumed = (
-        bool(free)
-        and not apart
-        and len(set(rests.values())) > 1
-        and len(patterns) == len(places) == 1
-    )
-    if assumed and free:
-        labels[free], rests = dict(rests), dict.fromkeys(paths, "")
-    axes = "".join(axis for axis in "TCZ" if axis in labels)
-    groups: dict[str, Group] = defaultdict(lambda: Group(axes, assumed=assumed))
-    for path in sorted(paths, key=lambda path: natural(rests[path])):
-        files, place = (
-            groups[rests[path].strip(SEPARATORS)].files,
-            tuple(labels[axis][path] for axis in axes),
+def group(paths: list[Path], *, apart: bool) -> list[tuple[str, Group]]:
+    """Sort files into named images. A bare number is Z or T, unless they are kept `apart`."""
+    forms: dict[object, dict[Path, list[str]]] = defaultdict(dict)
+    for path in sorted(paths, key=natural):
+        words = WORD.findall(OPERA_PLANE.sub("z", GUID.sub("", stem(path))))
+        forms[tuple(_are([word], PLANES["Z"]) for word in words)][path] = words
+    commonest = sorted(forms.values(), key=len, reverse=True)
+    return [image for names in commonest for image in _group_alike(names, apart)]
+
+
+def group_by_pattern(paths: list[Path], pattern: str) -> list[tuple[str, Group]]:
+    """In `pattern`, {image} and {channel} stand for those, and * for a plane's number."""
+    if pattern.count("{channel}") != 1 or pattern.count("{image}") > 1:
+        raise ValueError(
+            f"The pattern {pattern!r} needs one {{channel}}, as in '{{image}}_{{channel}}'."
         )
-        if place in files:
+    expression = re.sub(r"\\\{(image|channel)\\\}", r"(?P<\1>.+)", re.escape(pattern))
+    expression = expression.replace(r"\*", ".*")
+    groups: dict[str, Group] = defaultdict(lambda: Group("CZ"))
+    for path in paths:
+        match = re.fullmatch(expression, stem(path)) or re.fullmatch(expression, path.name)
+        labels = match.groupdict() if match else {"image": stem(path), "channel": ""}
+        groups[labels.get("image", "")].files[labels["channel"], path.name] = path
+    return list(groups.items())
+
+
+def _group_alike(names: dict[Path, list[str]], apart: bool) -> list[tuple[str, Group]]:
+    columns = [list(column) for column in zip(*names.values(), strict=True)]
+    varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
+    roles = {a: i for a, kind in PLANES.items() for i in varying if _are(columns[i], kind)}
+    rest = [index for index in varying if index not in roles.values()]
+    if (channel := _channel_column(columns, rest)) is not None:
+        roles["C"] = channel
+        place = next((index for index in rest if _are(columns[index], SITES)), None)
+        # What varies only with the channel, as DAPI does in w1DAPI, belongs to the channel.
+        follows = [
+            i
+            for i in rest
+            if len(set(zip(columns[channel], columns[i], strict=True)))
+            == len(set(columns[channel]))
+        ]
+        rest = [
+            index for index in rest if index != channel and (index == place or index not in follows)
+        ]
+    free = [axis for axis in "ZT" if axis not in roles]
+    assumed = ""
+    if not apart and len(rest) <= len(free) and all(_is_counter(columns[index]) for index in rest):
+        assumed = "".join(free[: len(rest)])
+        roles, rest = roles | dict(zip(assumed, reversed(rest), strict=True)), []
+    axes = "".join(axis for axis in "TCZ" if axis in roles)
+    groups: dict[str, Group] = defaultdict(lambda: Group(axes, assumed=assumed))
+    for path, words in names.items():
+        name = "_".join(w for index, w in enumerate(words) if index in rest or index not in varying)
+        files, labels = groups[name].files, tuple(words[roles[axis]] for axis in axes)
+        if labels in files:
             raise ValueError(
-                f"{files[place].name} and {path.name} claim the same place. Move one of them"
+                f"{files[labels].name} and {path.name} claim the same place. Move one of them"
             )
-        files[place] = path
-    return dict(groups)
+        files[labels] = path
+    return list(groups.items())
 
 
-def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    """The last match outside a well's name: the C03 of a plate is no channel."""
-    well = WELL.search(text)
-    matches = [
-        m for m in pattern.finditer(text) if not (well and well.start() <= m.start() < well.end())
-    ]
-    return matches[-1] if matches else None
+def _channel_column(columns: list[list[str]], candidates: list[int]) -> int | None:
+    """The last column of the surest kind; else the only one whose words differ in their letters."""
+    for kind in CHANNELS:
+        share = 0.5 if kind == DYES else 1  # not every dye is known
+        named = [i for i in candidates if _are(columns[i], kind, share)]
+        if found := [
+            i for i in named if share == 1 or not _is_counter(columns[i]) or _are(columns[i], kind)
+        ]:
+            return found[-1]
+    texts = [i for i in candidates if len(_letters(columns[i])) > 1 and not _are(columns[i], SITES)]
+    return texts[0] if len(texts) == 1 else None
 
 
-def _without(match: re.Match[str]) -> str:
-    return match.string[: match.start()].rstrip(SEPARATORS) + match.string[match.end() :]
+def _are(words: list[str], kind: str, share: float = 1) -> bool:
+    distinct = set(words)
+    return sum(bool(re.fullmatch(kind, word, re.I)) for word in distinct) >= share * len(distinct)
 
 
-def _channel_words(rests: dict[Path, str]) -> dict[Path, re.Match[str]]:
-    """The word in each name, such as DAPI or Cy5, that differs in more than its numbers."""
-    words = {path: list(re.finditer(r"[^ _.-]+", rest))[::-1] for path, rest in rests.items()}
-    for column in zip(*words.values(), strict=False):
-        kinds = {re.sub(r"\d+", "", match[0]) for match in column if not WELL.match(match[0])}
-        if len(kinds) > 1:
-            return dict(zip(words, column, strict=True))
-    return {}
+def _letters(words: list[str]) -> set[str]:
+    return {re.sub(r"\d", "", word) for word in words}
+
+
+def _is_counter(words: list[str]) -> bool:
+    return len(_letters(words)) == 1 and not _are(words, SITES)

@@ -46,7 +46,9 @@ def images(path: Path) -> list[Entry]:
             array, lambda values: values * slope + intercept, np.result_type(array.dtype, "f4")
         )
     length, time = header.get_xyzt_units()
-    about = geometry(TO_RAS.T @ image.affine @ REVERSE, "mm" if length == "unknown" else length)
+    if length == "unknown" and (header["sform_code"] or header["qform_code"]):
+        length = "mm"
+    about = geometry(TO_RAS.T @ image.affine @ REVERSE, length)
     if "T" in axes:
         about["scale"]["T"], about["units"]["T"] = header.get_zooms()[3], time
     comments = [
@@ -67,6 +69,8 @@ def _unpack(path: Path, offset: int, count: int, dtype: np.dtype) -> Iterator[np
 
 
 def check(stack: Stack) -> None:
+    if len(stack.uneven) > 1:
+        raise ValueError("NIfTI cannot hold uneven slice gaps. Write .ome.tif or .ome.zarr.")
     if stack.dtype == np.float16 or ("S" in stack.axes and stack.dtype != np.uint8):
         raise ValueError(
             f"NIfTI cannot hold this image as {stack.dtype}; colour needs uint8. Or write .ome.tif."

@@ -99,6 +99,7 @@ class Image:
 
         def finished(stack: Stack, level: int) -> Stack:
             array = _FromFile(stack.array, self, axes, level)
+            array.files = files
             return replace(stack, array=array, name=stem(Path(self.path)), files=files)
 
         levels = tuple(finished(level, number) for number, level in enumerate(stack.levels, 1))
@@ -130,7 +131,9 @@ def open_images(path: Location, only: tuple[Path, ...] = ()) -> list[Image]:
     with _naming(place):
         found = _entries(place, only)
         if not found:
-            raise ValueError("it holds no image")
+            raise ValueError(
+                "it holds no image. If the images are in subfolders, give one of those"
+            )
     return [Image(place, index, only, entry) for index, entry in enumerate(found)]
 
 
@@ -165,22 +168,28 @@ def _entries(path: Path | str, only: tuple[Path, ...]) -> list[Entry]:
             "it is not TIFF, zarr, NIfTI, DICOM, PNG, JPEG, ND2, CZI or LIF. Export it as OME-TIFF"
         )
     found = {member: format_of(member) or "" for member in only} or members(path)
+    if not found:  # scanners export DICOM in folders by patient and series
+        nested = (
+            p for p in sorted(path.glob("*/**/*")) if p.is_file() and not p.name.startswith(".")
+        )
+        found = {member: "dicom" for member in nested if format_of(member) == "dicom"}
     if slices := [member for member, kind in found.items() if kind == "dicom"]:
         return _open("dicom", *slices)
-    if not found:
-        return []
-    first = next(iter(found))
-    whole = _open(found[first], first)
-    if len(found) == 1 or (
-        whole and len(whole[0].load().about.get("files", ())) > 1 and found[first] == "tiff"
-    ):
-        return whole  # one file of a set that names its own siblings
+    sets: list[Entry] = []
+    while found:  # a file of a multi-file set names its own siblings
+        first = next(iter(found))
+        whole = _open(found[first], first)
+        siblings = whole[0].load().about.get("files", ()) if found[first] == "tiff" else ()
+        if len(siblings) < 2 and len(found) > 1:
+            break
+        sets, taken = sets + whole, {first, *siblings}
+        found = {member: kind for member, kind in found.items() if member not in taken}
 
     def load(member: Path) -> Stored:
         with _naming(member):
             return _open(found[member], member)[0].load()
 
-    return folder.images(list(found), load)
+    return sets + folder.images(list(found), load)
 
 
 def _open(kind: str, *paths: Path | str) -> list[Entry]:

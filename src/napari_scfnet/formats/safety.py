@@ -9,6 +9,7 @@ from pathlib import Path
 
 import filelock
 
+from napari_scfnet.aside import check_free
 from napari_scfnet.formats.reading import ZARR_MARKS, format_of, open_images
 from napari_scfnet.stack import Stack
 
@@ -30,13 +31,8 @@ def check_apart(output: Path, inputs: Iterable[Path]) -> None:
 
 
 def check_replaceable(output: Path, *, overwrite: bool) -> None:
-    if not output.exists():
-        return
-    if not overwrite:
-        raise FileExistsError(
-            f"{output} exists already. Choose another name, or allow overwriting."
-        )
-    if not _is_one_image(output):
+    check_free(output, overwrite=overwrite)
+    if output.exists() and not _is_one_image(output):
         raise FileExistsError(
             f"{output} is not just an earlier image, so it is not replaced. Choose another name."
         )

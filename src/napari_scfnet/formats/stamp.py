@@ -18,6 +18,7 @@ def stamp(stack: Stack) -> str:
         "scale": stack.scale,
         "units": stack.units,
         "origin": stack.origin,
+        "uneven": stack.uneven,
         "orientation": stack.orientation.tolist(),
     }
     return json.dumps({KEY: content})
@@ -37,7 +38,12 @@ def restore(stack: Stack, text: str | None) -> Stack:
     if content["sizes"] != _sizes(stack) or recalibrated:
         return stack
     geometry = {key: content[key] for key in ("scale", "units", "origin", "orientation")}
-    return replace(stack, channels=stack.channels or content["channels"], **geometry)
+    return replace(
+        stack,
+        channels=stack.channels or content["channels"],
+        uneven=tuple(content["uneven"]),
+        **geometry,
+    )
 
 
 def parse(text: str | None) -> dict:

@@ -104,13 +104,26 @@ def _stored(
 ) -> Stored:
     page, tags = series.keyframe, tiff.imagej_metadata or {}
     axes = series.axes.replace("Q", UNKNOWN).replace("I", UNKNOWN)
+    # Given no axes, tifffile calls three or four planes RGB, and any last two axes Y and X.
+    is_bare = series.kind == "shaped" and "axes" not in (tiff.shaped_metadata or [{}])[0]
+    if is_bare and axes.endswith("SYX"):
+        axes = axes.replace("S", "C")
+        about = about | {
+            "notes": (
+                "The file calls its planes RGB, as tifffile does by default; assumed channels.",
+            )
+        }
+    elif is_bare and series.ndim > 2 and "S" not in axes:
+        axes = UNKNOWN * series.ndim
     if "S" in axes and "C" not in axes:
         samples = series.shape[axes.index("S")]
         if samples not in (3, 4) or tags.get("channels") == samples:
             axes = axes.replace("S", "C")
     arrays, files = zip(*(series_pixels(level) for level in series.levels), strict=True)
     about = about | {"files": (*sidecars, *sorted(files[0]))}
-    if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not tiff.is_imagej:
+    if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not (
+        tiff.is_imagej or (is_bare and series.dtype == bool)
+    ):
         about["inverted"] = True
     # Microscopy programs store a display colour as a palette; the values are still intensities.
     if (

@@ -43,7 +43,7 @@ def _imagej(tags: dict[str, Any], series: tifffile.TiffPageSeries) -> dict[str, 
     units = {a: tags.get(f"{a.lower()}unit", unit) for a in "ZYX"} | {"T": tags.get("tunit", "s")}
     scale = {"T": tags.get("finterval", 0)}
     if symbol(unit):
-        scale |= _pixel_size(series.keyframe) | {"Z": tags.get("spacing", 1)}
+        scale |= _pixel_size(series.keyframe) | {"Z": abs(tags.get("spacing", 1))}
     if "SCIFIO" in tags and "scales" in tags:
         axes, steps, names = (str(tags[key]).split(",") for key in ("axes", "scales", "units"))
         for axis, step, name in zip(axes, steps, names, strict=True):

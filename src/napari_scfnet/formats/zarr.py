@@ -99,7 +99,7 @@ def _multiscale(group: zarr.Group, files: tuple[Path, ...]) -> Stored:
         )
         for array, dataset in zip(arrays, multiscale["datasets"], strict=True)
     )
-    channels = about.get("omero", {}).get("channels", [])
+    channels = (about.get("omero") or {}).get("channels") or []
     colors = [re.fullmatch("#?([0-9a-fA-F]{6})", str(channel.get("color"))) for channel in channels]
     extras = {
         "units": units,

@@ -1,37 +1,27 @@
 """Many images fused alike, with one set of ranges and one style."""
 
+import hashlib
 import math
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from napari_scfnet.formats.naming import group, stem
-from napari_scfnet.formats.reading import Image, Location, format_of, members, open_images
-from napari_scfnet.formats.safety import check_apart
+from napari_scfnet.formats.jobs import Job, find_jobs
+from napari_scfnet.formats.reading import Location, open_images
+from napari_scfnet.formats.safety import check_apart, fingerprint
 from napari_scfnet.formats.writing import FORMATS, write
 from napari_scfnet.fusion.fusing import fuse, model_for
-from napari_scfnet.fusion.scene import Scene, arrange
+from napari_scfnet.fusion.scene import Region, Scene, arrange
 from napari_scfnet.fusion.settings import Settings
-from napari_scfnet.fusion.surveying import RANGE_WINDOWS, judge, pool, take_sample
+from napari_scfnet.fusion.surveying import RANGE_WINDOWS, Survey, judge, pool, take_sample
 from napari_scfnet.parallel import Progress, quiet
 from napari_scfnet.stack import Stack
 
 SURVEYED = 32  # images at most
-
-
-@dataclass(frozen=True)
-class Job:
-    """One image of a batch. Its files are opened only while it is worked on."""
-
-    name: str
-    read: Callable[[], list[Stack]]
 
 
 @dataclass
@@ -54,151 +44,89 @@ def fuse_batch(
     inputs: Sequence[Location],
     folder: Location,
     *,
+    pattern: str | None = None,
     format: str | None = None,
     axes: str | None = None,
     overwrite: bool = False,
-    region: dict[str, int | slice] | None = None,
+    region: Region | None = None,
     progress: Progress = quiet,
     **keywords: Any,
 ) -> Report:
     """Fuse every image of these files, folders and plates into `folder`, with one survey.
 
-    `keywords` are those of `fuse`. An image that fails is reported and does not stop the rest;
-    a result that is already there, made with the same settings and ranges, is kept.
+    `pattern`, such as "{image}_{channel}", groups one-channel files whose names do not explain
+    themselves. `keywords` are those of `fuse`. An image that fails is reported and does not stop
+    the rest; a result that an earlier run made from the same files in the same way is kept.
     """
     settings, report, format = Settings(**keywords), Report(), format or "ome-zarr"
-    check_apart(
-        Path(folder).expanduser().resolve(),
-        [Path(path) for path in inputs if "://" not in str(path)],
-    )
+    folder = Path(folder).expanduser()
+    check_apart(folder.resolve(), [Path(path) for path in inputs if "://" not in str(path)])
     if format not in FORMATS:
         raise ValueError(f"There is no format {format!r}. Choose one of {', '.join(FORMATS)}.")
-    model, jobs = model_for(settings.method, settings.model), find_jobs(inputs, axes)
-    unaligned: dict[str, Any] = settings.arrangement() | {"align": None, "drift": False}
-    ranges = keywords.pop("ranges", None)
-    scenes: dict[str, Scene] = {}
-    samples: dict[str, list[np.ndarray]] = {}
-    count = min(SURVEYED, len(jobs))
-    for job in (jobs[index * len(jobs) // count] for index in range(count)):
-        with report.attempt(job):
-            scene = arrange(job.read(), **unaligned)
-            samples[job.name] = take_sample(scene, progress, math.ceil(2 * RANGE_WINDOWS / count))
-            scenes[job.name] = scene
-    if not scenes:
-        raise ValueError(
-            f"No image of the batch can be fused. The first: {next(iter(report.failed.values()))}"
-        )
-    usual = Counter(map(_kind, scenes.values())).most_common(1)[0][0]
-    alike = [name for name, scene in scenes.items() if _kind(scene) == usual]
-    survey = judge(
-        pool(samples[name] for name in alike),
-        scenes[alike[0]],
-        ranges,
-        model,
-        settings.device,
-    )
-    del scenes, samples
+    jobs = find_jobs(inputs, axes, pattern)
+    survey, usual = _survey(jobs, settings, progress)
+    keywords.pop("ranges", None)
+
+    def mark(stacks: list[Stack]) -> str:
+        how = [fingerprint(stack) for stack in stacks], settings, region, survey
+        return hashlib.sha256(repr(how).encode()).hexdigest()[:24]
+
+    outputs = {job.name: folder / (job.name + FORMATS[format][1][0]) for job in jobs}
+    for job in (job for job in jobs if outputs[job.name].exists() and not overwrite):
+        with suppress(ValueError, OSError):
+            if open_images(outputs[job.name])[0].read().record.get("batch") == mark(job.read()):
+                report.present[job.name] = outputs[job.name]
+        if job.name not in report.present:  # new results could not be compared with it
+            raise FileExistsError(
+                f"{outputs[job.name]} was made from other files, settings or ranges. "
+                "Choose another folder, or allow overwriting."
+            )
     for index, job in enumerate(jobs):
-        with report.attempt(job):
-            stacks, output = job.read(), Path(folder, job.name + FORMATS[format][1][0])
-            kind = _kind(arrange(stacks, **unaligned))
-            if kind != usual:
-                raise ValueError(
-                    f"Its sources are {', '.join(kind)}, where the others' are {', '.join(usual)}."
-                )
-            fused = fuse(stacks, survey=survey, region=region, **keywords)
-            if not overwrite and _holds(output, fused):
-                report.present[job.name] = output
-                continue
-            tick = partial(_overall, progress, index, len(jobs))
-            write(fused, output, overwrite=overwrite, format=format, progress=tick)
-            report.written[job.name] = output
+        if job.name not in report.present:
+            with report.attempt(job):
+                stacks = job.read()
+                if (kind := _kind(_unaligned(stacks, settings))) != usual:
+                    raise ValueError(f"Its sources are {kind}, where the others' are {usual}.")
+                fused = fuse(stacks, survey=survey, region=region, **keywords)
+                fused.record["batch"] = mark(stacks)
+                tick = partial(_overall, progress, index, len(jobs))
+                write(fused, outputs[job.name], overwrite=overwrite, format=format, progress=tick)
+                report.written[job.name] = outputs[job.name]
     progress("Fusing", len(jobs), len(jobs))
     return report
 
 
-def find_jobs(inputs: Sequence[Location], axes: str | None = None) -> list[Job]:
-    """Every multichannel image, and every group of one-channel files with matching names."""
-    listed = lru_cache(2)(open_images)
-    places: list[Any] = []
-    for given in inputs:
-        path = Path(given)
-        is_folder = "://" not in str(given) and path.is_dir() and not format_of(path)
-        inside = members(path) if is_folder else {}
-        places += [given] if not inside or "dicom" in inside.values() else inside
-    jobs, singles, claimed = [], [], set()
-    for place in places:
-        if Path(place).absolute() in claimed:
-            continue
-        try:
-            images = listed(place)
-            first = images[0].read(axes)
-        except (ValueError, OSError):
-            singles.append(Path(place))  # it fails again, with its reason, when its turn comes
-            continue
-        claimed |= set(first.files)
-        if first.sizes.get("C", 1) == len(images) == 1 and "://" not in str(place):
-            singles.append(Path(place))
-            continue
-        for image in images:
-            name = stem(Path(place)) + (f"_{image.name or image.index}" if len(images) > 1 else "")
-            jobs.append(Job(name, partial(_read_image, listed, place, image.index, axes)))
-    return _named_apart(jobs + _grouped(singles, axes))
-
-
-def _read_image(
-    listed: Callable[[Any], list[Image]], place: Location, index: int, axes: str | None
-) -> list[Stack]:
-    return [listed(place)[index].read(axes)]
-
-
-def _grouped(paths: list[Path], axes: str | None) -> list[Job]:
-    def read(files: list[Path]) -> list[Stack]:
-        only = tuple(path.absolute() for path in files)
-        return [
-            (open_images(only[0].parent, only) if len(only) > 1 else open_images(only[0]))[0].read(
-                axes
+def _survey(jobs: list[Job], settings: Settings, progress: Progress) -> tuple[Survey, str]:
+    """The survey of an even choice of the images, and the kind of sources that most have."""
+    model, count = model_for(settings.method, settings.model), min(SURVEYED, len(jobs))
+    found, report = [], Report()
+    for job in (jobs[index * len(jobs) // count] for index in range(count)):
+        with report.attempt(job):
+            scene = _unaligned(job.read(), settings)
+            found.append(
+                (scene, take_sample(scene, progress, math.ceil(2 * RANGE_WINDOWS / count)))
             )
-        ]
-
-    by_folder: dict[Path, list[Path]] = {}
-    for path in paths:
-        by_folder.setdefault(path.parent, []).append(path)
-    return [
-        Job(name or folder.resolve().name, partial(read, list(found.files.values())))
-        for folder, siblings in by_folder.items()
-        for name, found in group(siblings, apart=True).items()
-    ]
+    if not found:
+        name, reason = next(iter(report.failed.items()))
+        raise ValueError(
+            f"No image of the batch can be fused; a pattern may group its files. {name}: {reason}"
+        )
+    usual = Counter(_kind(scene) for scene, _ in found).most_common(1)[0][0]
+    scenes, samples = zip(*(pair for pair in found if _kind(pair[0]) == usual), strict=True)
+    return judge(pool(samples), scenes[0], settings.ranges, model, settings.device), usual
 
 
-def _named_apart(jobs: list[Job]) -> list[Job]:
-    """Make the names fit for files, and distinct even where case is ignored."""
-    taken: set[str] = set()
-    named = []
-    for job in jobs:
-        name = plain = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", job.name)
-        copies = 1
-        while name.casefold() in taken:
-            copies += 1
-            name = f"{plain} ({copies})"
-        taken.add(name.casefold())
-        named.append(Job(name, job.read))
-    return named
+def _unaligned(stacks: list[Stack], settings: Settings) -> Scene:
+    arrangement: dict[str, Any] = settings.arrangement() | {"align": None, "drift": False}
+    return arrange(stacks, **arrangement)
 
 
-def _kind(scene: Scene) -> tuple[str, ...]:
+def _kind(scene: Scene) -> str:
     """What the images of a batch must share: their channels' names, where they have any."""
     stacks = [source.stack for source in scene.sources]
-    return tuple(("".join(s.channels) or "unnamed") + " (RGB)" * ("S" in s.axes) for s in stacks)
-
-
-def _holds(output: Path, fused: Stack) -> bool:
-    """Whether `output` was made like `fused`, and after its inputs last changed."""
-    if not output.exists() or any(
-        path.stat().st_mtime > output.stat().st_mtime for path in fused.files if path.is_file()
-    ):
-        return False
-    return open_images(output)[0].read().record == fused.record
+    return ", ".join(
+        ("".join(s.channels) or "unnamed") + " (RGB)" * ("S" in s.axes) for s in stacks
+    )
 
 
 def _overall(progress: Progress, index: int, count: int, phase: str, done: int, total: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import torch
 
 from napari_scfnet.network.model import load_model
@@ -60,6 +61,11 @@ def share_cores() -> None:
     share = max(1, _cores // max(1, len(_cpu_users)))
     if share != torch.get_num_threads():
         torch.set_num_threads(share)
+
+
+def keep_freed_memory() -> None:
+    """glibc maps and faults in every large tensor anew, until it has once freed a larger block."""
+    np.empty(31 << 20, np.uint8)
 
 
 def batch_size(device: torch.device) -> int:

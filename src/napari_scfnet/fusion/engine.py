@@ -45,8 +45,7 @@ class Fused(Lazy):
         self.hues = [hues[index] for index in order] if hues else []
         self.method, self.model, self.device = method, model, device
         self.lattice = Lattice(fade=0) if method in POINTWISE and not hues else Lattice()
-        # glibc maps and faults in every large tensor anew, until it has once freed a larger block.
-        np.empty(31 << 20, np.uint8)
+        devices.keep_freed_memory()
 
     def read(self, box: Box) -> np.ndarray:
         wanted = [self.lattice.covering(part) for part in box[2:4]]

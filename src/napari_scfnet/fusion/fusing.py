@@ -1,11 +1,8 @@
 """`fuse`: from the caller's sources and settings to a fused image of the same kind."""
 
-import hashlib
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -14,6 +11,7 @@ from numpy.typing import DTypeLike
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.color import choose_hues, fallback_colors
 from napari_scfnet.fusion.engine import Fused
+from napari_scfnet.fusion.record import identity_of, record_of
 from napari_scfnet.fusion.scene import Scene, arrange
 from napari_scfnet.fusion.settings import DTYPES, METHODS
 from napari_scfnet.fusion.sources import Choice, Sources, each
@@ -190,7 +188,7 @@ def fuse_scene(
         device=device,
     )
 
-    record = _record(scene, survey, model, weights)
+    record = record_of(scene, survey, model, weights)
     shown = [np.asarray(given).tolist() for given in colors] if color else None
     record["settings"] = {
         "method": method,
@@ -199,10 +197,10 @@ def fuse_scene(
         "colors": shown,
         "dtype": dtype.name,
     }
-    fused.identity = _identity(scene, survey, record)
+    fused.identity = identity_of(scene, survey, record)
     axes = scene.grid.axes + "S" * color
     picks = [range(n) if a in axes else 0 for a, n in zip("TZYXS", fused.shape, strict=False)]
-    stacks = [source.stack for source in everything.sources]
+    fused.files = tuple(dict.fromkeys(p for s in everything.sources for p in s.stack.files))
     return replace(
         scene.grid,
         array=View(fused, picks, ["TZYXS".index(axis) for axis in axes]),
@@ -213,7 +211,7 @@ def fuse_scene(
         images=(),
         notes=(),
         record=record,
-        files=tuple(dict.fromkeys(path for stack in stacks for path in stack.files)),
+        files=fused.files,
     )
 
 
@@ -231,37 +229,3 @@ def _weights(weights: Sequence[float] | None, count: int) -> list[float]:
     if not any(values) or not all(0 <= weight < math.inf for weight in values):
         raise ValueError(f"Weights are 0 or more, and one must be above 0; these are {values}.")
     return values
-
-
-def _record(
-    scene: Scene, survey: Survey, model: Model | None, weights: Sequence[float]
-) -> dict[str, Any]:
-    """How a result was made. It names files without their folders, which are nobody's business."""
-    sources = [
-        {
-            "name": source.stack.name,
-            "file": next((path.name for path in source.stack.files), None),
-            "range": list(limits),
-            "weight": weight,
-        }
-        | ({"registration": list(source.registration)} if source.registration else {})
-        for source, limits, weight in zip(scene.sources, survey.ranges, weights, strict=True)
-    ]
-    return {
-        "software": "napari-scfnet",
-        "version": version("napari-scfnet"),
-        "model": model and {"name": model.name, "sha256": model.hash},
-        "sources": sources,
-    }
-
-
-def _identity(scene: Scene, survey: Survey, record: dict[str, Any]) -> str | None:
-    """What an interrupted run must share with this one to be continued; arrays never qualify."""
-    identities = [source.stack.array.identity for source in scene.sources]
-    if not all(identities):
-        return None
-    style = b"" if survey.style is None else survey.style.round(3).tobytes()
-    places = b"".join(source.matrices.tobytes() for source in scene.sources)
-    return json.dumps(
-        [identities, record, repr(survey), hashlib.sha256(style + places).hexdigest()]
-    )

@@ -63,7 +63,10 @@ class Settings:
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         entries = ({"format": FORMAT} | self.keywords()).items()
         lines = (f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in entries)
-        write_whole(Path(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode(), overwrite=overwrite)
+        path, content = Path(path), "{\n" + ",\n".join(lines) + "\n}\n"
+        # Only settings are replaced; saving the same ones again needs no permission.
+        is_same = path.exists() and Settings.load(path) == self
+        write_whole(path, content.encode(), overwrite=overwrite or is_same)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Settings:

@@ -15,7 +15,7 @@ import safetensors
 import safetensors.torch
 import torch
 
-from napari_scfnet.aside import write_whole
+from napari_scfnet.aside import check_free, write_whole
 from napari_scfnet.network.catalog import all_models
 from napari_scfnet.network.scfnet import Config, SCFNet
 
@@ -55,6 +55,7 @@ class Model:
         config = asdict(self.network.config)
         header = {"format": FORMAT, "config": config, "hash": self.hash, "about": self.about}
         content = safetensors.torch.save(self._weights(), {KEY: json.dumps(header)})
+        check_replaceable(Path(path), overwrite=overwrite)
         write_whole(Path(path), content, overwrite=overwrite)
 
     def _weights(self) -> dict[str, torch.Tensor]:
@@ -76,6 +77,13 @@ def load_model(model: ModelLike) -> Model:
         )
     status = path.stat()
     return _read(path.absolute(), status.st_mtime_ns, status.st_ino)
+
+
+def check_replaceable(path: Path, *, overwrite: bool) -> None:
+    """Only a model is replaced, and only on request."""
+    check_free(path, overwrite=overwrite)
+    if path.exists():
+        load_model(path)
 
 
 @lru_cache(8)

@@ -28,6 +28,8 @@ def _tone(source: np.ndarray, rng: np.random.Generator, roles: bool) -> np.ndarr
             source = lift + (1 - lift) * source
         if rng.random() < 0.1:
             source = source * rng.uniform(0, 0.6)
+        elif rng.random() < 0.08:
+            source = source * rng.uniform(1.2, 2)
         if rng.random() < 0.15:
             ramp = np.linspace(1, rng.uniform(0.4, 1), source.shape[-1], dtype=np.float32)
             source = source * rng.choice([ramp, ramp[::-1]])

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from napari_scfnet.network.scfnet import WINDOW
 from napari_scfnet.training.augment import vary
-from napari_scfnet.training.examples import Pool
+from napari_scfnet.training.examples import Pool, at_least
 from napari_scfnet.training.marks import MOST_MARKS, Marks, draw_marks
 from napari_scfnet.training.painting import SIDE, Stamp
 from napari_scfnet.training.recipe import Recipe
@@ -57,7 +57,7 @@ def draw_batch(
         grain = torch.randn(images[1:].shape, generator=random).to(device)
         return torch.cat([images[:1], (images[1:] + tensor(sigma) * grain).clamp(0, 1)])
 
-    noisy = with_noise(patches, 0.15, 0.12 if rng.random() < 0.3 else 0.05)
+    noisy = with_noise(patches, 0.15, 0.16 if rng.random() < 0.35 else 0.05)
     twin = cut(with_noise(noisy, 0.6, 0.05))
 
     cells = (windows, MOST_MARKS)
@@ -88,11 +88,7 @@ def _patches(pool: Pool, recipe: Recipe, side: int, rng: np.random.Generator) ->
     """(sources, images, side, side)."""
 
     def patch() -> np.ndarray:
-        crop = pool.draw(rng)
-        if min(crop.shape[1:]) < side:
-            crop = np.pad(
-                crop, [(0, 0), *((0, max(0, side - n)) for n in crop.shape[1:])], "reflect"
-            )
+        crop = at_least(pool.draw(rng), side)
         y, x = rng.integers(np.subtract(crop.shape[1:], side - 1))
         return crop[:, y : y + side, x : x + side]
 

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from napari_scfnet.formats.jobs import find_jobs
 from napari_scfnet.formats.reading import Location
-from napari_scfnet.fusion.batch import find_jobs
 from napari_scfnet.fusion.brightness import read_plane
 from napari_scfnet.fusion.sample import spread
 from napari_scfnet.fusion.scene import Region, Scene
@@ -100,6 +100,13 @@ class Pool:
         return crop
 
 
+def at_least(planes: np.ndarray, side: int) -> np.ndarray:
+    """Mirror (sources, Y, X) planes until neither side is shorter than `side`."""
+    if min(planes.shape[1:]) >= side:
+        return planes
+    return np.pad(planes, [(0, 0), *((0, max(0, side - n)) for n in planes.shape[1:])], "reflect")
+
+
 def has_signal(planes: np.ndarray) -> bool:
     """Whether any of the other sources rises clearly above its noise somewhere."""
     sides = [n // 4 for n in planes.shape[1:]]
@@ -125,7 +132,9 @@ def hold_out(parts: list[Part]) -> tuple[list[Part], list[Part]]:
     return list(larger), list(smaller)
 
 
-def examples_in(inputs: Sequence[Location], axes: str | None = None) -> list[list[Stack]]:
+def examples_in(
+    inputs: Sequence[Location], axes: str | None = None, pattern: str | None = None
+) -> list[list[Stack]]:
     """The images of a batch as examples for `train`; of very many, an even choice."""
-    jobs = find_jobs(inputs, axes)
+    jobs = find_jobs(inputs, axes, pattern)
     return [job.read() for job in jobs[:: math.ceil(len(jobs) / MOST_FILES)]]

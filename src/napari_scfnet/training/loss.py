@@ -14,9 +14,9 @@ from napari_scfnet.training.recipe import Recipe
 ALPHA_SPAN = 0.3
 ENOUGH, TOO_MUCH = 0.75, 1.5  # shares of a mark's contrast
 FAINTEST = 0.025  # marks of less contrast, cut off by white or black, are not read
-GRAIN = 0.8  # weight of noise passed, at the usual suppression
-CLEANING = 0.8  # strength of the targets' Wiener filter, likewise
-WHITE = 0.97
+GRAIN = 1.3  # weight of noise passed, at the usual suppression
+CLEANING = 0.6  # strength of the targets' Wiener filter, likewise
+WHITE = 0.92
 HALO = 0.4  # weight of changes beside the marks, relative to the response
 VISIBLE = 0.02  # larger disagreements between windows count squared
 

@@ -21,15 +21,15 @@ from napari_scfnet.network.model import Model, ModelLike, load_model
 from napari_scfnet.network.scfnet import Config, SCFNet
 from napari_scfnet.parallel import Progress, quiet
 from napari_scfnet.quality.comparison import assess, fusion_of
-from napari_scfnet.quality.scores import SMALLEST
 from napari_scfnet.stack import Notice
-from napari_scfnet.training.examples import Part, Pool, hold_out, part_of
+from napari_scfnet.training.examples import Part, Pool, at_least, hold_out, part_of
 from napari_scfnet.training.painting import Painting, stamps_of
 from napari_scfnet.training.recipe import Recipe
 from napari_scfnet.training.run import History, Run
 
 DEFAULT_MINUTES = 2
 RATE, TUNING_SHARE = 0.02, 0.25
+SCORED_SIDE = 256  # room for 25 of the probe's spots
 VALIDATIONS = 20  # in a run
 WORTHWHILE = 0.005  # the share by which the validation loss must fall
 
@@ -175,6 +175,7 @@ def _advance(
     stop: Callable[[], bool],
 ) -> str:
     """Train until the run has "finished", is "stopped", or has "diverged"."""
+    devices.keep_freed_memory()
     history, started = run.history, time.monotonic() - run.history.seconds
 
     def share_done() -> float:
@@ -232,9 +233,7 @@ def _concluded(
             stacklevel=3,
         )
     best, rng = Model(run.best if improved else first.network, "trained"), np.random.default_rng(0)
-    crops = [
-        crop for crop in (held_out.draw(rng) for _ in range(3)) if min(crop.shape[1:]) >= SMALLEST
-    ]
+    crops = [at_least(held_out.draw(rng), SCORED_SIDE) for _ in range(3)]
     scores = {}
     for index, (when, model) in enumerate({"before": first, "after": best}.items()):
         progress("Scoring", index, 2)

@@ -29,7 +29,10 @@ def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """napari's dialog has already asked before an existing file is given here."""
     from napari.layers import Image
 
-    write(stack_of(Image(data, **attributes)), path, overwrite=True)
+    try:
+        write(stack_of(Image(data, **attributes)), path, overwrite=True)
+    except ValueError as error:  # napari would swallow it, and call this no valid writer
+        raise OSError(error) from error
     return [path]
 
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.writing import check_output, write
 from napari_scfnet.fusion import devices
@@ -16,6 +14,7 @@ from napari_scfnet.fusion.advice import clear_shifts
 from napari_scfnet.fusion.brightness import read_plane
 from napari_scfnet.fusion.fusing import fuse, fuse_scene, model_for
 from napari_scfnet.fusion.preview import zoom_out
+from napari_scfnet.fusion.record import moves
 from napari_scfnet.fusion.scene import Scene, arrange
 from napari_scfnet.fusion.surveying import Survey, judge, take_sample
 from napari_scfnet.network.catalog import user_folder
@@ -167,13 +166,7 @@ class Studio:
 
 
 def _alignment(fused: Stack) -> str:
-    news = ""
-    for source in fused.record["sources"]:
-        for found in source.get("registration", [])[:1]:
-            moved = f"moved by {np.linalg.norm(found['shift']):.1f} px"
-            what = moved if found["applied"] else "not alignable, so left as it is"
-            news += f" {source['name']}: {what}."
-    return news
+    return "".join(f" {sentence}" for sentence in moves(fused.record))
 
 
 def _spare_path(fused: Stack) -> Path:
