@@ -8,13 +8,13 @@ import dask.array as da
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from conftest import specimen
+from conftest import save_ome, specimen
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QApplication, QPushButton
 from test_align import two_modalities
 from viewing import PATIENCE, dock, lacking_tooltips, lies_on
 
-from napari_scfnet import Settings, fuse, read
+from napari_scfnet import Settings, Stack, fuse, read, write
 from napari_scfnet.cli import main
 from napari_scfnet.formats import staging
 from napari_scfnet.fusion import engine
@@ -201,6 +201,40 @@ def test_layers_line_up_by_their_transforms_and_the_result_lies_on_the_base(benc
     np.testing.assert_allclose(300 * result.data[:-1, :-1], ramp[:-1, :-1], atol=0.01)
 
 
+def test_a_layer_from_a_file_can_be_moved_by_hand(bench, tmp_path):
+    for folder, source in zip(("gfp", "phase"), specimen()[::-1], strict=True):
+        write(Stack(source), tmp_path / folder / "01.png")
+        bench.viewer.open(tmp_path / folder / "01.png", plugin="napari-scfnet")
+    bench.viewer.layers[0].contrast_limits = (100, 800)
+    widget = bench.open()
+    assert [row.title for row in widget.sources.rows] == ["gfp", "phase"]
+    assert widget.form.settings() == Settings(base=1, ranges=[(100, 800), None])
+    widget.form.apply(Settings(base=1, method="max", weights=[1, 0], ranges=[(0, 65535)] * 2))
+    bench.viewer.layers[0].translate = (0, 5)
+    np.testing.assert_array_equal(bench.run().data[:, 40:], specimen()[1][:, 35:-5])
+
+
+def test_projecting_a_layer_whose_channels_lie_after_z(bench):
+    sources = specimen((20, 40, 50))
+    bench.open(np.stack(sources, 1)).form.project.value = True
+    np.testing.assert_allclose(bench.run().data, fuse(sources, project=True), atol=1)
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], ["", "", ""]])
+def test_saved_settings_find_their_layers_again(bench, tmp_path, names):
+    layers = bench.viewer.open(
+        save_ome(tmp_path / "a.tif", specimen(count=3), names), plugin="napari-scfnet"
+    )
+    bench.viewer.layers.remove(layers[0])
+    widget = bench.open()
+    widget.sources.rows[1].weight.value = 2
+    widget.save_settings(tmp_path / "s.json")
+    widget.sources.rows[1].weight.value = 1
+    bench.viewer.layers.reverse()
+    widget.load_settings(tmp_path / "s.json")
+    assert [row.layer for row in widget.sources.rows if row.weight.value == 2] == [layers[2]]
+
+
 def test_a_clear_shift_is_noticed_and_corrected(bench):
     base, other = two_modalities((200, 200))
     widget = bench.open(base, np.roll(other, 6, 1))
@@ -254,6 +288,7 @@ def test_a_file_opens_as_a_multiscale_layer_and_is_replaced_only_if_the_user_agr
         widget.confirm = lambda question, answer=answer: answer
         bench.run()
         assert read(tmp_path / "a.ome.zarr").record["settings"]["method"] == method
+    assert len(bench.viewer.layers) == 3
 
 
 def test_a_result_too_large_for_memory_goes_to_a_file(bench, user_folder, monkeypatch):
@@ -373,6 +408,7 @@ class TestMidRun:
     def test_closing_the_dock_ends_the_work(self, bench, running, held):
         bench.viewer.window.remove_dock_widget(running.native)
         bench.qtbot.waitUntil(held.ended.is_set)
+        assert "Fused preview" not in bench.viewer.layers
         bench.viewer.add_image(specimen()[0])
         assert (len(running.sources.rows), self.results(bench)) == (2, [])
 

@@ -88,6 +88,13 @@ def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
     widget._lane._thread.shutdown()
     assert not own_models()
     again = dock(viewer, "Train")
+    again.confirm, again.form.data.value, again.form.folder.value = (
+        lambda _: True,
+        "Folder",
+        "missing",
+    )
+    again.train()  # a new run that never starts must not cost the old one
+    assert "missing" in finish(qtbot, again)
     again.resume_button.native.click()
     assert "My model" in finish(qtbot, again)
     assert (runs[1]["noise"], runs[1]["weights"], runs[1]["start"]) == (0.5, [1, 1.5], "scratch")
@@ -96,9 +103,10 @@ def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
 def test_a_rectangle_with_strokes(viewer, qtbot, runs):
     widget, labels = opened(viewer, steps=3), np.zeros((150, 170), np.uint8)
     labels[specimen()[1] > 600] = 2
-    viewer.add_labels(labels, name="strokes")
+    strokes = viewer.add_labels(labels[::2, ::2], scale=(2, 2))
     viewer.add_shapes([[[10, 20], [120, 150]]])
-    widget.form.data.value, widget.form.labels.value = "Rectangle", "strokes"
+    widget.form.data.value, widget.form.labels.value = "Rectangle", id(strokes)
+    strokes.name = "renamed"
     widget.train()
     assert "My model" in finish(qtbot, widget)
     assert runs[0]["region"] == {"Y": slice(10, 121), "X": slice(20, 151)}

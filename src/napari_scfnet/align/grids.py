@@ -119,9 +119,12 @@ def check_overlap(grid: Stack, source: Stack, matrix: np.ndarray) -> None:
 def _comparable(grid: Stack, source: Stack) -> bool:
     """Whether both geometries describe one world."""
     physical = ["X" in stack.units for stack in (grid, source)]
-    if any(physical):
-        return all(physical)
     moved = [not np.allclose(stack.affine(), np.eye(4)) for stack in (grid, source)]
+    if any(physical):  # one that was placed without a unit is taken to share the other's
+        placed = [
+            is_moved and _has_origin(s) for is_moved, s in zip(moved, (grid, source), strict=True)
+        ]
+        return all(map(max, physical, placed))
     stated = all(stack.scale or stack.origin for stack in (grid, source))
     return any(moved) and (stated or (moved[1] and any(volume(grid)[1:] != volume(source)[1:])))
 

@@ -116,7 +116,7 @@ def train(output: Path, notes: str | None, overwrite: bool, **given: Any) -> Non
             examples_in(inputs.paths, **inputs.grouping()) if inputs.batch else [inputs.read()]
         )
         if painted := given.pop("painting"):
-            given["painting"] = api.Painting(painted[0], api.read(painted[1]).array)
+            given["painting"] = api.Painting(painted[0], api.read(painted[1]))
         keywords = {key: value for key, value in given.items() if value is not None}
         checkpoint = output.with_name(f".{output.name}.checkpoint")
         model = api.train(

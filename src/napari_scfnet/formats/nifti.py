@@ -46,9 +46,11 @@ def images(path: Path) -> list[Entry]:
             array, lambda values: values * slope + intercept, np.result_type(array.dtype, "f4")
         )
     length, time = header.get_xyzt_units()
-    if length == "unknown" and (header["sform_code"] or header["qform_code"]):
-        length = "mm"
-    about = geometry(TO_RAS.T @ image.affine @ REVERSE, length)
+    is_placed = header["sform_code"] or header["qform_code"]
+    about = geometry(
+        TO_RAS.T @ image.affine @ REVERSE, "mm" if length == "unknown" and is_placed else length
+    )
+    about["origin"] = about["origin"] if is_placed else {}
     if "T" in axes:
         about["scale"]["T"], about["units"]["T"] = header.get_zooms()[3], time
     comments = [

@@ -37,7 +37,7 @@ def measure_tone(sample: np.ndarray, limits: Range | None, *, inverted: bool) ->
         low, high = _find_range(values, ranked, noise)
     else:
         low, high = sorted(sign * limit for limit in limits)
-    floor = (_at(ranked, 0.1) + 3.3 * noise - low) / (high - low)
+    floor = (_at(ranked, 0.1) + 2.3 * noise - low) / (high - low)
     return Tone(sign * low + 0.0, sign * high + 0.0, min(max(floor, 0), 0.5), mix, colorful)
 
 

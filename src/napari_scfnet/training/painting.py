@@ -1,13 +1,15 @@
 """Teaching by painting: what the user marked becomes stamps, to be planted all over the images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from napari_scfnet.align.grids import pixel_map
+from napari_scfnet.fusion.scene import Source
 from napari_scfnet.fusion.sources import Choice, find
-from napari_scfnet.lazy import blocks
+from napari_scfnet.lazy import Converted, blocks
 from napari_scfnet.stack import Stack
 from napari_scfnet.training.examples import Part
 
@@ -21,7 +23,7 @@ MOST_STAMPS = 256
 class Painting:
     """Strokes on one source of the first example: 1 in `labels` is keep, and 2 is suppress.
 
-    `labels` is an array in the shape of the fused image.
+    `labels` is an array in the shape of the fused image, or a Stack that says where it lies.
     """
 
     source: Choice
@@ -41,13 +43,17 @@ class Stamp:
 def stamps_of(painting: Painting, part: Part) -> list[Stamp]:
     scene = part.image.scene
     source = scene.order.index(find(painting.source, scene.names))
-    if tuple(painting.labels.shape) != scene.grid.shape:
-        raise ValueError(
-            f"The painting has the shape {painting.labels.shape}, but the image {scene.grid.shape}."
-        )
-    labels, stamps = Stack(painting.labels, scene.grid.axes), []
+    labels = painting.labels if isinstance(painting.labels, Stack) else Stack(painting.labels)
+    # As +1 and −1, the two kinds stay apart when they are resampled.
+    signs = Converted(
+        labels.array, lambda v: (v == KEEP).astype(np.int8) - (v == SUPPRESS), np.int8
+    )
+    labels = replace(labels, array=signs, name="the painting", levels=())
+    strokes, stamps = Source(labels, scene.grid, pixel_map(scene.grid, labels)[None]), []
     for box in blocks(scene.shape, (1, 1, 2048, 2048)):
-        painted = labels.cut("TZYX", box)[0, 0]
+        values, coverage = strokes.read(box)
+        signed = (values if coverage is None else values * (coverage > 0))[0, 0]
+        painted = np.select([signed > 0.5, signed < -0.5], [KEEP, SUPPRESS])
         if painted.any():
             stamps += _cut(part.image.read(box)[source], painted, source)
     if not stamps:

@@ -52,6 +52,7 @@ def train(
     validation: Sequence[Sources] | None = None,
     painting: Painting | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = True,
     ranges: Ranges = None,
     region: dict[str, int | slice] | None = None,
     device: str = "auto",
@@ -76,8 +77,9 @@ def train(
         Examples to validate on. By default, a fifth of the examples or a quarter of each one.
     painting
         Things to keep or suppress, painted on the first example.
-    checkpoint
-        A file that holds the run's state until it is finished. If it exists, the run resumes.
+    checkpoint, resume
+        A file that holds the run's state until it is finished. If it exists, the run resumes
+        from it; without `resume`, it is replaced once the new run has begun.
     watch, stop
         `watch` gets an `Update` now and then. Once `stop` returns True, the run ends early.
     options
@@ -122,7 +124,7 @@ def train(
         "painting": len(stamps),
     }
     path = None if checkpoint is None else Path(checkpoint)
-    if path and path.exists():
+    if path and resume and path.exists():
         run.resume(path, plan)
     ending = _advance(
         run, minutes, steps, lambda: run.save(path, plan) if path else None, progress, watch, stop

@@ -14,8 +14,9 @@ from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.widgets import parts
 from napari_scfnet.widgets.comparison import ComparisonWindow
 from napari_scfnet.widgets.fuse_form import FuseForm
+from napari_scfnet.widgets.layers import KEY
 from napari_scfnet.widgets.preview import Preview
-from napari_scfnet.widgets.request import Request, as_command, as_python, inputs_of
+from napari_scfnet.widgets.request import Request, as_command, as_python, channels_of, for_rows
 from napari_scfnet.widgets.sources import SourceList
 from napari_scfnet.widgets.view import current_view, rectangle
 from napari_scfnet.widgets.viewing import add_result
@@ -98,10 +99,11 @@ class FuseWidget(parts.Panel):
         )
         self._work = self.lane(self._fail)
         self._set_running(False)
+        self.sources.chosen.connect(lambda: self._work.is_busy or self.status.say(""))
 
     def request(self) -> Request:
         settings = self.form.settings()
-        return Request([row.stack() for row in self.sources.ticked], settings, self.sources.version)
+        return Request(self.sources.stacks(), settings, self.sources.version)
 
     def run(self) -> None:
         with self.explaining():
@@ -136,15 +138,13 @@ class FuseWidget(parts.Panel):
 
     def save_settings(self, path: str) -> None:
         with self.explaining():
-            inputs = inputs_of(self.sources.ticked)
-            replace(self.form.settings(), channels=inputs.channels if inputs else None).save(
-                path, overwrite=True
-            )
+            settings = replace(self.form.settings(), channels=channels_of(self.sources.ticked))
+            settings.save(path, overwrite=True)  # the dialog has asked
             self.status.say(f"Saved {path}.")
 
     def load_settings(self, path: str) -> None:
         with self.explaining():
-            self.form.apply(Settings.load(path))
+            self.form.apply(for_rows(Settings.load(path), self.sources.rows))
             self.status.say(f"Loaded {path}.")
 
     def _scoped(self) -> Request:
@@ -159,7 +159,11 @@ class FuseWidget(parts.Panel):
     def _output(self) -> Path | None:
         if self.to_file.value and not self.path.line_edit.value.strip():
             raise ValueError("Choose the file to write.")
-        return Path(self.path.line_edit.value.strip()).expanduser() if self.to_file.value else None
+        return (
+            Path(self.path.line_edit.value.strip()).expanduser().absolute()
+            if self.to_file.value
+            else None
+        )
 
     def _start(self, work: Callable[..., Any], on_done: Callable[[Any], None]) -> None:
         self._set_running(True)
@@ -172,6 +176,11 @@ class FuseWidget(parts.Panel):
 
     def _add(self, outcome: "Outcome", channels: tuple[int, int] | None) -> None:
         self.preview.live.value = False
+        # A layer of the file that was just replaced would show the new pixels too.
+        origin = outcome.layer[1]["metadata"].get(KEY)
+        for layer in list(self.viewer.layers) if origin else ():
+            if getattr(layer.metadata.get(KEY), "path", None) == origin.path:
+                self.viewer.layers.remove(layer)
         add_result(self.viewer, *outcome.layer[:2], channels)
         self._finish(outcome.news)
 

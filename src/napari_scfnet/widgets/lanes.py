@@ -36,11 +36,11 @@ class Job:
 
 class Lane(QObject):
     message = Signal(object)
+    _job: Job | None = None
 
     def __init__(self, on_error: Callable[[str], None]) -> None:
         super().__init__()
         self._on_error, self._thread = on_error, ThreadPoolExecutor(1, "scfnet-widget")
-        self._job: Job | None = None
         self.message.connect(self._deliver, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
 
     @property

@@ -40,6 +40,7 @@ class Origin:
     path: str | None
     index: int
     count: int
+    limits: tuple[float, float]  # the contrast limits that it started with
 
     def __deepcopy__(self, memo: object) -> Origin:
         return self  # napari copies the metadata of a duplicated layer
@@ -50,10 +51,12 @@ def layer_data(stack: Stack, path: str | None = None) -> list[LayerData]:
     channels, layers = split(stack), []
     for index, channel in enumerate(channels):
         levels = [replace(level, tile=VIEW_TILE).data for level in (channel, *channel.levels)]
-        keywords = appearance(channel) | {
+        keywords = appearance(channel)
+        origin = Origin(channel, levels[0], path, index, len(channels), keywords["contrast_limits"])
+        keywords |= {
             "multiscale": len(levels) > 1,
             "blending": "additive" if index else "translucent",
-            "metadata": {KEY: Origin(channel, levels[0], path, index, len(channels))},
+            "metadata": {KEY: origin},
         }
         layers.append((levels if len(levels) > 1 else levels[0], keywords, "image"))
     return layers
@@ -136,10 +139,14 @@ def guess_channel_axis(layer: Image) -> int | None:
     return min(lengths, key=lengths.__getitem__, default=None)
 
 
-def stack_of(layer: Image, channel_axis: int | None = None) -> Stack:
+def stack_of(layer: Any, channel_axis: int | None = None) -> Stack:
     """The layer's pixels and geometry, with its pyramid; it holds no reference to the layer."""
     if channel_axis is None and (origin := origin_of(layer)):
-        return replace(origin.stack, name=layer.name, channels=[layer.name])
+        stack = replace(origin.stack, name=layer.name, channels=[layer.name])
+        # What the file leaves open, the layer shows as a spacing of 1 from an origin of 0.
+        return replace(
+            stack, scale={"Y": 1, "X": 1} | stack.scale, origin={"Y": 0, "X": 0} | stack.origin
+        )
     axes, matrix = axes_of(layer, channel_axis), _matrix(layer)
     units = dict(zip(axes, map(symbol, layer.units), strict=True))
     space = np.eye(4)
@@ -159,7 +166,7 @@ def stack_of(layer: Image, channel_axis: int | None = None) -> Stack:
         )
     known = layer.metadata.get(KEY)
     is_ours = isinstance(known, Origin) and _levels(layer)[0] is known.data
-    axes += "S" * layer.rgb
+    axes += "S" * getattr(layer, "rgb", False)
     first, *smaller = (Stack(array, axes) for array in _levels(layer))
     stack = replace(first, name=layer.name, **about)
     if is_ours:  # moved, but the same pixels

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container, Label, ProgressBar, PushButton, Widget
+from psygnal import Signal
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
@@ -84,6 +85,7 @@ def scrolling(content: Container) -> QScrollArea:
     area = QScrollArea()
     area.setWidget(content.native)
     area.setWidgetResizable(True)
+    area.setMinimumHeight(170)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     return area
@@ -125,13 +127,16 @@ class Status(Container):
 class Panel(Container):
     """A docked widget whose work ends, and whose links to the viewer go, when it is closed."""
 
+    closed = Signal()
+    # Qt may destroy the widget after the garbage collector has emptied the instance.
+    _lanes: tuple[Lane, ...] = ()
+    _links: tuple[tuple[Any, Callable[..., None]], ...] = ()
+
     def __init__(self, viewer: Any) -> None:
         super().__init__(labels=False)
         self.margins = (4, 4, 4, 4)
         # napari's proxy wraps each layer anew, so that none could be recognised.
         self.viewer, self.status = getattr(viewer, "__wrapped__", viewer), Status()
-        self._lanes: list[Lane] = []
-        self._links: list[tuple[Any, Callable[..., None]]] = []
         self.native_parent_changed.connect(self._on_parent)
         self.native.destroyed.connect(lambda: self.release())
         QApplication.instance().aboutToQuit.connect(self.release)  # type: ignore[union-attr]
@@ -145,12 +150,12 @@ class Panel(Container):
         self.native.setMinimumWidth(360)
 
     def lane(self, on_error: Callable[[str], None]) -> Lane:
-        self._lanes.append(Lane(on_error))
+        self._lanes += (Lane(on_error),)
         return self._lanes[-1]
 
     def listen(self, event: Any, listener: Callable[..., None]) -> None:
         event.connect(listener)
-        self._links.append((event, listener))
+        self._links += ((event, listener),)
 
     def confirm(self, question: str) -> bool:
         buttons = QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No
@@ -170,10 +175,11 @@ class Panel(Container):
     def release(self) -> None:
         for lane in self._lanes:
             lane.drop()
-        while self._links:
-            event, listener = self._links.pop()
+        links, self._links = self._links, ()
+        for event, listener in links:
             event.disconnect(listener)
 
     def _on_parent(self, parent: object) -> None:
         if parent is None:  # the dock's x sends no close event
             self.release()
+            self.closed.emit()

@@ -72,11 +72,18 @@ class Preview(Container):
         for signal in (form.edited, self.live.changed):
             panel.listen(signal, self._schedule)
         panel.listen(self._timer.timeout, self._refresh)
+        panel.listen(sources.chosen, self._on_sources)
+        self.live.native.clicked.connect(lambda is_on: setattr(self, "_is_wanted", is_on))
+        self._is_wanted = True
         self._schedule()
 
     @property
     def is_settled(self) -> bool:
         return not (self._timer.isActive() or self._lane.is_busy or self._sources.is_guessing)
+
+    def _on_sources(self) -> None:
+        """A finished run switches the preview off, but only for the sources that it fused."""
+        self.live.value = self._is_wanted
 
     def _schedule(self, *_: object) -> None:
         self._timer.start()
@@ -121,7 +128,9 @@ class Preview(Container):
 
     def _clear(self, news: str) -> None:
         self._lane.drop()
-        self._shown = None
+        self._checks.drop()
+        self._advise({})
+        self._shown = self._checked = None
         self.layer.remove()
         self._tell(news)
 

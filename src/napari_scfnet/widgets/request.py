@@ -13,7 +13,7 @@ from napari_scfnet.formats.reading import open_images
 from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.stack import Stack
 from napari_scfnet.widgets.layers import origin_of
-from napari_scfnet.widgets.sources import Row
+from napari_scfnet.widgets.sources import RESULT, Row
 from napari_scfnet.widgets.view import View
 
 
@@ -62,6 +62,36 @@ def inputs_of(rows: list[Row]) -> Inputs | None:
         list(counts),
         None if channels == list(range(sum(counts.values()))) else channels,
         places[0][3],
+    )
+
+
+def channels_of(rows: list[Row]) -> list[int | str] | None:
+    """The rows as `Settings.channels`: by their names in the files, or else by their places."""
+    origins = [origin_of(row.layer) for row in rows]
+    names: list[int | str] = [
+        name for origin in origins if origin for name in origin.stack.channels
+    ]
+    if len(set(names)) == len(rows):
+        return names
+    inputs = inputs_of(rows)
+    return inputs.channels if inputs else None
+
+
+def for_rows(settings: Settings, rows: list[Row]) -> Settings:
+    """The inverse of `channels_of`: the settings with their channels as the rows' titles."""
+    if settings.channels is None:
+        return settings
+    rows = [row for row in rows if RESULT not in row.layer.metadata]
+    known: dict[int | str, int | str] = {}
+    for index, row in enumerate(rows):
+        origin = origin_of(row.layer)
+        known |= dict.fromkeys(origin.stack.channels if origin else (), row.title)
+        known[index] = row.title
+    if (inputs := inputs_of(rows)) and inputs.channels:
+        known = {k: v for k, v in known.items() if isinstance(k, str)}
+        known |= {channel: row.title for channel, row in zip(inputs.channels, rows, strict=True)}
+    return replace(
+        settings, channels=[known.get(channel, channel) for channel in settings.channels]
     )
 
 

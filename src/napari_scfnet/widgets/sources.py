@@ -3,20 +3,36 @@
 import html
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 from magicgui.widgets import CheckBox, Container, FloatSlider
 from napari.layers import Image
 from psygnal import Signal
+from qtpy.QtCore import Qt
 
+from napari_scfnet.formats.naming import stem
 from napari_scfnet.fusion.advice import guess_base
 from napari_scfnet.fusion.sources import MAX_SOURCES, each, find
 from napari_scfnet.stack import Stack
 from napari_scfnet.widgets import parts
-from napari_scfnet.widgets.layers import axes_of, color_of_layer, guess_channel_axis, stack_of
+from napari_scfnet.widgets.layers import (
+    KEY,
+    Origin,
+    axes_of,
+    color_of_layer,
+    guess_channel_axis,
+    origin_of,
+    stack_of,
+)
 
 RESULT = "napari-scfnet result"  # in a layer's metadata: "preview" or "final"
-NAME_LENGTH = 14
+NAME_WIDTH = 125
+
+# Each layer's contrast limits before the user touched them, which outlives the widgets.
+_first_limits: WeakKeyDictionary[Image, tuple[float, ...]] = WeakKeyDictionary()
 
 
 class Row(Container):
@@ -39,24 +55,30 @@ class Row(Container):
             widgets=[self.ticked, self.weight, self.invert], layout="horizontal", labels=False
         )
         self.margins = (0, 0, 0, 0)
-        self.ticked.native.setFixedWidth(125)
+        self.ticked.native.setFixedWidth(NAME_WIDTH)
         parts.narrow_readout(self.weight)
         self.stated_range: tuple[float, float] | None = None
         self.stated_color: Any = None
-        self._first_limits = tuple(layer.contrast_limits)
+        known = layer.metadata.get(KEY)
+        limits = known.limits if isinstance(known, Origin) else layer.contrast_limits
+        self._first_limits = _first_limits.setdefault(layer, tuple(limits))
+        self.is_tick_chosen, self.folder = False, ""
+        self.ticked.native.clicked.connect(lambda: setattr(self, "is_tick_chosen", True))
         self.retitle()
 
     @property
     def title(self) -> str:
-        return str(
-            self.layer.name if self.channel is None else f"{self.layer.name} {self.channel[1]}"
-        )
+        name = str(self.folder or self.layer.name)
+        return name if self.channel is None else f"{name} {self.channel[1]}"
 
     @property
     def range(self) -> tuple[float, float] | None:
         """The contrast limits once the user has moved them; until then the survey decides."""
         low, high = self.layer.contrast_limits
-        is_moved = (low, high) != self._first_limits and not self.layer.auto_contrast
+        is_moved = (
+            not np.allclose((low, high), self._first_limits, 1e-6, 0)
+            and not self.layer.auto_contrast
+        )
         return (float(low), float(high)) if is_moved else self.stated_range
 
     @property
@@ -79,8 +101,8 @@ class Row(Container):
         return axes_of(self.layer, self.channel and self.channel[0])
 
     def retitle(self) -> None:
-        title = self.title
-        short = title if len(title) <= NAME_LENGTH else f"{title[:6]}…{title[7 - NAME_LENGTH :]}"
+        title, metrics = self.title, self.ticked.native.fontMetrics()
+        short = metrics.elidedText(title, Qt.TextElideMode.ElideMiddle, NAME_WIDTH - 30)
         self.ticked.text = short.replace("&", "&&")
         self.ticked.tooltip = f"<p>Use {html.escape(title)} as a source.</p>"
 
@@ -129,7 +151,9 @@ class SourceList(Container):
         rows = self.ticked
         if len(rows) < 2:
             raise ValueError(
-                "Open and tick at least two sources. Samples are under File > Open Sample."
+                "Open and tick at least two sources. "
+                "If one layer holds the channels, set Channel axis under Advanced. "
+                "Samples are under File > Open Sample."
             )
         weights, ranges = [round(row.weight.value, 2) for row in rows], [row.range for row in rows]
         return {
@@ -162,20 +186,30 @@ class SourceList(Container):
             row.weight.value, row.invert.value = 1 if weight is None else weight, index in inverted
             row.state(limits and tuple(limits), color)
         for row in everything:
-            row.ticked.value = any(row is chosen for chosen in rows)
+            row.ticked.value, row.is_tick_chosen = any(row is chosen for chosen in rows), True
         self._guesser.drop()
         self.base.value, self.is_base_chosen = id(rows[base]), True
         self.edited.emit()
+
+    def stacks(self) -> list[Stack]:
+        """The ticked sources; while none has been changed, exactly as `read` gives them."""
+        origins = [
+            origin for row in self.ticked if not row.channel and (origin := origin_of(row.layer))
+        ]
+        if len(origins) < len(self.ticked):
+            return [row.stack() for row in self.ticked]
+        named = zip(origins, (row.layer.name for row in self.ticked), strict=True)
+        return [replace(origin.stack, name=name, channels=[name]) for origin, name in named]
 
     def axes(self) -> str:
         """Letters for the viewer's last dimensions."""
         return max((row.axes() for row in self.ticked), key=len)
 
     def inner_channels(self) -> tuple[int, int] | None:
-        """The axis and length of a channel slider that lies between a source's other sliders."""
+        """For a channel slider between a source's others: the axes after it, and its length."""
         for row in self.ticked:
             if row.channel and 0 < row.channel[0] < row.layer.ndim - 2:
-                return row.channel[0], row.layer.data.shape[row.channel[0]]
+                return row.layer.ndim - 1 - row.channel[0], row.layer.data.shape[row.channel[0]]
         return None
 
     @property
@@ -193,7 +227,7 @@ class SourceList(Container):
         self._guesser.drop()
         if len(rows) > 1 and not self.is_base_chosen:
             with suppress(ValueError):  # the preview says what is wrong with such a layer
-                stacks = [row.stack() for row in rows]
+                stacks = [replace(row.stack(), name=row.title) for row in rows]
                 self._guesser.start(lambda job: guess_base(stacks), take)
 
     def _choices(self, _: object) -> list[tuple[str, int]]:
@@ -218,8 +252,28 @@ class SourceList(Container):
                 if (id(layer), channel) in known
                 else self._row(layer, channel)
             )
+        for row in self.rows:
+            if (
+                not row.is_tick_chosen
+                and len(wanted) > len(known)
+                and RESULT not in layers[-1].metadata
+            ):
+                row.ticked.value = row.layer.visible and RESULT not in row.layer.metadata
+        self._retitle()
         if list(map(id, before)) != list(map(id, self.ticked)):
             self._on_ticks()
+
+    def _retitle(self) -> None:
+        """Files of one name, as in phase/01.tif and gfp/01.tif, go by their folders."""
+        paths = {id(row): Path(row.layer.source.path or "") for row in self.rows}
+        for row in self.rows:
+            own = paths[id(row)]
+            has_twin = any(other.name == own.name and other != own for other in paths.values())
+            row.folder = (
+                own.parent.name if has_twin and row.layer.name.startswith(stem(own)) else ""
+            )
+            row.retitle()
+        self.base.reset_choices()
 
     def _channels(self, layer: Image, is_alone: bool) -> list[tuple[int, int] | None]:
         axis = self.channel_axis.value
@@ -261,9 +315,8 @@ class SourceList(Container):
 
     def _on_layer(self, event: Any) -> None:
         for row in (row for row in self.rows if row.layer is event.source):
-            row.retitle()
             row.stated_color = None if event.type == "colormap" else row.stated_color
         self.version += event.type not in ("contrast_limits", "colormap")
         if event.type == "name":
-            self.base.reset_choices()
+            self._retitle()
         self.edited.emit()

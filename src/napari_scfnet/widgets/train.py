@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +56,7 @@ class TrainWidget(parts.Panel):
                 and not self.confirm(f"Discard the unfinished run {lesson.name}?")
             ):
                 return
-            lesson.checkpoint.unlink(missing_ok=True)
-            write_whole(
-                lesson.checkpoint.with_suffix(".json"),
-                json.dumps(self.form.values()).encode(),
-                overwrite=True,
-            )
-            self._start(lesson)
+            self._start(replace(lesson, keywords=lesson.keywords | {"resume": False}))
 
     def resume(self) -> None:
         with self.explaining():
@@ -76,15 +71,16 @@ class TrainWidget(parts.Panel):
         self._stopping.clear()
         self._set_running(True)
 
+        form = json.dumps(self.form.values()).encode()
+
         def work(job: Job) -> str:
             from napari_scfnet.widgets.teaching import teach
 
-            return teach(
-                lesson,
-                job.progress,
-                self._stopping.is_set,
-                lambda *news: job.tell(self._show, *news),
-            )
+            def show(*news: Any) -> None:  # called just after each checkpoint
+                write_whole(lesson.checkpoint.with_suffix(".json"), form, overwrite=True)
+                job.tell(self._show, *news)
+
+            return teach(lesson, job.progress, self._stopping.is_set, show)
 
         self._lane.start(work, self._finish, on_progress=self.status.advance)
 

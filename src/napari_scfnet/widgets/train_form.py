@@ -1,5 +1,6 @@
 """The Train widget's controls."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from napari_scfnet.fusion.settings import ALIGNMENTS
 from napari_scfnet.network.catalog import checked
 from napari_scfnet.training.recipe import BETAS, TARGETS, Recipe
 from napari_scfnet.widgets import parts
+from napari_scfnet.widgets.layers import axes_of, stack_of
 from napari_scfnet.widgets.lesson import Lesson
 from napari_scfnet.widgets.models import ModelChoice
 from napari_scfnet.widgets.sources import SourceList
@@ -83,7 +85,7 @@ class TrainForm:
         self.labels = parts.choice("Strokes", self._label_layers, PAINTING_HELP)
         self.painted = parts.choice(
             "On source",
-            lambda _: [row.title for row in sources.ticked][::-1],
+            lambda _: [(row.title, id(row)) for row in sources.ticked],
             "The source that shows the painted things.",
         )
         self.learning_rate = parts.choice(
@@ -145,9 +147,11 @@ class TrainForm:
         for event in (
             self._viewer.layers.events.inserted,
             self._viewer.layers.events.removed,
-            sources.chosen,
+            sources.edited,
         ):
             panel.listen(event, self._follow)
+        self._is_painted_chosen = False
+        self.painted.native.activated.connect(lambda: setattr(self, "_is_painted_chosen", True))
         self.data.changed.connect(self._follow)
         self._follow()
 
@@ -167,36 +171,52 @@ class TrainForm:
                 keywords | {"base": self.folder_base.value},
             )
         keywords |= self.sources.settings()
-        rows, painting = self.sources.ticked, None
-        if self.labels.value is not None:
-            labels = self._viewer.layers[self.labels.value].data
-            painting = (
-                [row.title for row in rows].index(self.painted.value),
-                labels.copy() if isinstance(labels, np.ndarray) else labels,
-            )
+        painting = None
+        for layer in (layer for layer in self._viewer.layers if id(layer) == self.labels.value):
+            labels = stack_of(layer)
+            if isinstance(layer.data, np.ndarray):  # the user may paint on while it trains
+                labels = replace(labels, array=layer.data.copy(), axes=axes_of(layer))
+            painting = [id(row) for row in self.sources.ticked].index(self.painted.value), labels
         view, area = (
             current_view(self._viewer, self.sources.axes()),
             rectangle(self._viewer) if self.data.value == "Rectangle" else None,
         )
-        return Lesson(name, notes, [row.stack() for row in rows], view, area, painting, keywords)
+        return Lesson(name, notes, self.sources.stacks(), view, area, painting, keywords)
 
     def values(self) -> dict[str, Any]:
         """What `restore` needs after napari was closed, as values that JSON can hold."""
         controls = {
             key: getattr(self, key).value
-            for key in (*KEYWORDS, "data", "folder_base", "name", "notes", "labels", "painted")
+            for key in (*KEYWORDS, "data", "folder_base", "name", "notes")
         }
         rows = (
             self.sources.settings() | {"channels": [row.title for row in self.sources.ticked]}
             if self.data.value != "Folder"
             else None
         )
-        return {"controls": controls, "folder": self.folder.line_edit.value, "sources": rows}
+        return {
+            "controls": controls,
+            "folder": self.folder.line_edit.value,
+            "sources": rows,
+            "strokes": [self.labels.current_choice, self.painted.current_choice]
+            if self.labels.value
+            else [],
+        }
 
     def restore(self, values: dict[str, Any]) -> None:
         if values["sources"]:
+            titles = values["sources"]["channels"]
+            if not set(titles) <= {row.title for row in self.sources.rows}:
+                raise ValueError(
+                    f"To resume, open the run's layers under their names: {', '.join(titles)}."
+                )
             self.sources.apply(**values["sources"])
         self.folder.line_edit.value = values["folder"]
+        self.labels.value = None
+        for box, title in zip((self.labels, self.painted), values["strokes"], strict=False):
+            if (index := box.native.findText(title)) < 0:
+                raise ValueError(f"The run used the layer {title}. Open it again to resume.")
+            box.native.setCurrentIndex(index)
         for key, value in values["controls"].items():
             control = getattr(self, key)
             if value is not None and value not in getattr(control, "choices", [value]):
@@ -206,11 +226,11 @@ class TrainForm:
             if value is not None or None in getattr(control, "choices", ()):
                 control.value = value
 
-    def _label_layers(self, _: object) -> list[tuple[str, str | None]]:
+    def _label_layers(self, _: object) -> list[tuple[str, int | None]]:
         return [
             ("none", None),
             *(
-                (layer.name, layer.name)
+                (layer.name, id(layer))
                 for layer in self._viewer.layers
                 if isinstance(layer, Labels)
             ),
@@ -223,3 +243,6 @@ class TrainForm:
         )
         self.labels.reset_choices()
         self.painted.reset_choices()
+        others = [row for row in self.painted.choices if row != self.sources.base.value]
+        if others and not self._is_painted_chosen:
+            self.painted.value = others[-1]

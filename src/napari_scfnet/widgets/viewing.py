@@ -20,6 +20,7 @@ class PreviewLayer:
         self._viewer, self._name, self._on_deleted = panel.viewer, name, on_deleted
         self.layer: Any = None
         panel.listen(self._viewer.layers.events.removed, self._on_removed)
+        panel.closed.connect(self.remove)
 
     def show(self, data: np.ndarray, keywords: dict[str, Any]) -> None:
         layers = self._viewer.layers
@@ -28,15 +29,11 @@ class PreviewLayer:
             data.dtype,
         ):
             self.remove()
+        selected = set(layers.selection)
         if self.layer is None:
-            selected = set(layers.selection)
             self.layer = self._viewer.add_image(
                 data, **keywords | {"name": self._name, "metadata": {RESULT: "preview"}}
             )
-            # It covers the sources, but not what the user draws or paints above them.
-            images = [index for index, layer in enumerate(layers[:-1]) if isinstance(layer, Image)]
-            layers.move(len(layers) - 1, max(images, default=-1) + 1)
-            layers.selection = selected
         else:
             placement: dict[str, Any] = {"translate": (0, 0), "affine": np.eye(3)} | keywords
             for key in PLACEMENT:
@@ -46,6 +43,14 @@ class PreviewLayer:
                 ):
                     setattr(self.layer, key, placement[key])
             self.layer.data = data
+        # It covers the other images, but not what the user draws or paints above them.
+        images = [
+            i for i, la in enumerate(layers) if isinstance(la, Image) and la is not self.layer
+        ]
+        place = max(images, default=-1) + 1
+        if layers.index(self.layer) != place:
+            layers.move(layers.index(self.layer), place)
+        layers.selection = selected
 
     def remove(self) -> None:
         layer, self.layer = self.layer, None
@@ -61,10 +66,10 @@ class PreviewLayer:
 def add_result(
     viewer: Any, data: Any, keywords: dict[str, Any], channels: tuple[int, int] | None
 ) -> None:
-    """`channels` is the axis and length of a source's channel slider, for the result to ignore."""
+    """The result ignores a source's channel slider; `channels` is as from `inner_channels`."""
     keywords = keywords | {"metadata": keywords["metadata"] | {RESULT: "final"}}
-    if channels:
-        axis, count = channels
+    if channels and (axis := len(keywords["scale"]) - channels[0]) > 0:
+        count = channels[1]
 
         def spread(array: Any) -> Any:
             module = np if isinstance(array, np.ndarray) else da
