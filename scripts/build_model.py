@@ -19,7 +19,7 @@ from napari_scfnet.network.catalog import SHIPPED
 from napari_scfnet.network.scfnet import Config
 
 MODELS = {  # each one's shape and steps; the smaller ones are for benchmarks/frontier.py
-    "general": (Config(), 8000),
+    "general": (Config(), 5500),
     "one-block": (Config(blocks=1), 1500),
     "coarse": (Config(stem=0, blocks=1), 1500),
     "draft": (Config(stem=0, width=8, blocks=0, saf=False), 1500),

@@ -170,6 +170,15 @@ def test_the_registered_source_is_what_gets_fused():
     assert abs(fused - other.clip(0, 1))[40:-40, 40:-40].mean() < 0.01
 
 
+@pytest.mark.parametrize("kind", ["shift", "affine"])
+def test_a_blurred_source_is_registered_by_its_outline(kind):
+    radius = np.hypot(*np.ogrid[-1.3:1.3:256j, -1.6:1.6:256j])
+    mri = (radius < 0.8) * (0.4 + 0.3 * two_modalities((256, 256))[0]) + (abs(radius - 0.95) < 0.04)
+    pet = ndimage.gaussian_filter(1.0 * (radius < 0.8), 7)
+    (found,) = registration([mri, np.roll(pet, (11, -7), (0, 1))], align=kind)
+    assert found["shift"] == pytest.approx([0, 11, -7], abs=1)
+
+
 def test_a_stack_is_registered_along_z_too():
     base, other = two_modalities((24, 150, 150))
     (found,) = registration([base, np.roll(other, (2, 5, -3), (0, 1, 2))], align="shift")

@@ -126,7 +126,7 @@ class TestColor:
     def test_an_rgb_base_keeps_its_colours(self):
         picture = np.random.default_rng(0).uniform(0.2, 0.7, (130, 130, 3))
         rgb = fuse(
-            [Stack(picture, "YXS"), 0 * self.blob], color=True, ranges=(0, 1), dtype="float32"
+            [Stack(picture, "YXS"), 0.3 * self.blob], color=True, ranges=(0, 1), dtype="float32"
         ).load()
         np.testing.assert_allclose(
             rgb / rgb.sum(-1, keepdims=True), picture / picture.sum(-1, keepdims=True), atol=0.01

@@ -88,6 +88,20 @@ def test_size_is_no_object(side, planes):
     assert source.most <= 1024**2
 
 
+def test_reading_a_dask_array_lists_its_chunks_once(monkeypatch):
+    array = da.from_array(np.broadcast_to(np.uint8(1), (9000, 9000)), 90, name=False) + 1
+    kind, listings = type(array.dask.layers[array.name]), []
+    list_keys = kind.get_output_keys
+    monkeypatch.setattr(
+        kind,
+        "get_output_keys",
+        lambda layer: listings.append(len(keys := list_keys(layer))) or keys,
+    )
+    stack = Stack(array)
+    assert [stack.array[index * 100, 5] for index in range(9)] == [2] * 9
+    assert 0 < listings.count(array.npartitions) <= 2
+
+
 def test_inputs_are_never_written_to():
     sources = [source.astype(np.float32) for source in specimen()]
     sources[1][3, 3] = np.nan

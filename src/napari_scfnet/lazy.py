@@ -96,10 +96,20 @@ class Wrapped(Lazy):
         self.array, self.files = array, _files_behind(array)
 
     def read(self, box: Box) -> np.ndarray:
-        values = self.array[box]
-        if hasattr(values, "compute"):
-            values = values.compute(scheduler="synchronous")  # the caller is already a task
+        values = _computed(self.array, box) if hasattr(self.array, "dask") else self.array[box]
         return np.asarray(values, self.dtype)
+
+
+def _computed(array: Any, box: Box) -> Any:
+    """A part of a dask array, at a cost that does not grow with the whole."""
+    from dask.core import flatten
+
+    part = array[box]
+    # To cull, dask lists every key of the graph: let it reuse the list that the whole keeps.
+    part.dask.get_all_external_keys = array.dask.get_all_external_keys
+    graph = part.dask.cull(set(flatten(part.__dask_keys__())))
+    small = type(part)(dict(graph), part.name, part.chunks, meta=part)
+    return small.compute(scheduler="synchronous")  # the caller is already a task
 
 
 def _files_behind(array: Any) -> tuple[Path, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, optimize
 
+from napari_scfnet.align import information
 from napari_scfnet.align.edges import correlate, edge_field, peak
 from napari_scfnet.align.grids import volume
 from napari_scfnet.align.resample import Coverage, Resampled
@@ -21,6 +22,7 @@ SCALES = (0.97, 1, 1.03)
 MOST_PLANES_APART = 6
 BLOCK, BLOCK_REACH = 48, 6
 SURE = {"shift": 1.5, "rigid": 1.7, "affine": 1.9}  # a freer move finds more by chance
+OUTLINE_SIDE = 128
 SMALLEST = 32
 
 
@@ -60,21 +62,32 @@ class _Pair:
     start: np.ndarray
     planes: list[tuple[int, int]]
 
-    def fields(
-        self, area: Box, move: np.ndarray | None, sigma: float, shrink: int = 1
-    ) -> np.ndarray:
-        """Edges in `area` as (2, planes, Y, X): the base's, or with a `move` the source's."""
+    def images(
+        self, area: Box, move: np.ndarray | None, shrink: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(planes, Y, X) in `area`, and their coverage: the base's, or the source's if moved."""
         stop_if_called_off()
         stack, matrix = (self.base, np.eye(4)) if move is None else (self.source, self.start @ move)
         pixels = Resampled(stack, self.grid, matrix[None])
-        fields = []
-        for place in self.planes:
-            plane = (slice(i % n, i % n + 1, 1) for i, n in zip(place, pixels.shape, strict=False))
-            box = (*plane, *(slice(part.start, part.stop, shrink) for part in area))
-            image = pixels.read(box)[0, 0]
-            image = image[..., :3].mean(-1) if image.ndim == 3 else image
-            fields.append(edge_field(image, Coverage(pixels, self.grid).read(box)[0, 0], sigma))
-        return np.stack(fields, 1)
+        boxes = [
+            (
+                *(slice(i % n, i % n + 1, 1) for i, n in zip(place, pixels.shape, strict=False)),
+                *(slice(part.start, part.stop, shrink) for part in area),
+            )
+            for place in self.planes
+        ]
+        images, coverage = (
+            np.stack([lazy.read(box)[0, 0] for box in boxes])
+            for lazy in (pixels, Coverage(pixels, self.grid))
+        )
+        return images[..., :3].mean(-1) if images.ndim == 4 else images, coverage
+
+    def fields(
+        self, area: Box, move: np.ndarray | None, sigma: float, shrink: int = 1
+    ) -> np.ndarray:
+        """The edges of `images`, as (2, planes, Y, X)."""
+        planes = zip(*self.images(area, move, shrink), strict=True)
+        return np.stack([edge_field(image, coverage, sigma) for image, coverage in planes], 1)
 
 
 def register(
@@ -98,7 +111,32 @@ def register(
             move = move @ _shift(0, *offset) if kind == "shift" else _extend(pair, area, move, kind)
             return Estimate(kind, move, evidence, centre)
         best = max(best, evidence)
+    is_whole = SMALLEST <= min(sides) <= max(sides) <= CROP
+    if is_whole and (found := _by_outline(pair, kind)):
+        return Estimate(kind, *found, centre)
     return Estimate(kind, np.eye(4), best, centre)
+
+
+def _by_outline(pair: _Pair, kind: str) -> tuple[np.ndarray, float] | None:
+    """The move by mutual information and its evidence, if that is strong.
+
+    It never scales: that would stretch a brain's uptake out to the scalp.
+    """
+    area = tuple(slice(0, int(n), 1) for n in volume(pair.grid)[1:])
+    shrink = max(1, round(min(volume(pair.grid)[1:]) / OUTLINE_SIDE))
+    fixed = information.levels_of(pair.images(area, None, shrink)[0])
+
+    def attempt(angle: float) -> tuple[float, np.ndarray, float]:
+        move = _about(_middle(area), _turn(angle))
+        moving = information.levels_of(pair.images(area, move, shrink)[0])
+        shared, offset, evidence = information.search(fixed, moving)
+        return shared, move @ _shift(0, *(shrink * offset)), evidence
+
+    angle = 0
+    if kind != "shift":
+        angle = (ANGLES[1] - ANGLES[0]) * peak(np.array([attempt(a)[0] for a in ANGLES]))[0][0]
+    _, move, evidence = attempt(angle)
+    return (move, SURE[kind] * evidence) if evidence >= 1 else None
 
 
 def _crops(sides: list[int]) -> list[Box]:
@@ -136,6 +174,11 @@ def _about(point: np.ndarray, linear: np.ndarray) -> np.ndarray:
 
 def _turn(angle: float) -> np.ndarray:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+
+
+def _linear(values: np.ndarray) -> np.ndarray:
+    """The 2×2 matrix of an angle, or of four departures from the identity."""
+    return np.eye(2) + values.reshape(2, 2) if len(values) == 4 else _turn(values[0])
 
 
 def _search(pair: _Pair, area: Box, kind: str) -> np.ndarray:
@@ -203,15 +246,8 @@ def _refine(pair: _Pair, areas: list[Box], move: np.ndarray, kind: str, sigma: f
     )
     radius, total = max(abs(arms).max(), 1), abs(np.sum(maps, 0)).max() or 1
 
-    def linear(values: np.ndarray) -> np.ndarray:
-        return (
-            _turn(values[2] / radius)
-            if kind == "rigid"
-            else np.eye(2) + values[2:].reshape(2, 2) / radius
-        )
-
     def disagreement(values: np.ndarray) -> float:
-        offsets = arms @ linear(values).T - arms + values[:2] + BLOCK_REACH
+        offsets = arms @ _linear(values[2:] / radius).T - arms + values[:2] + BLOCK_REACH
         at = [np.arange(len(maps)), *offsets.T]
         return -100 * float(
             ndimage.map_coordinates(splines, at, prefilter=False, mode="nearest").sum() / total
@@ -221,7 +257,7 @@ def _refine(pair: _Pair, areas: list[Box], move: np.ndarray, kind: str, sigma: f
     values = optimize.minimize(
         disagreement, np.zeros(count), bounds=[(-BLOCK_REACH, BLOCK_REACH)] * count
     ).x
-    return np.asarray(move @ _shift(0, *values[:2]) @ _about(middle, linear(values)))
+    return np.asarray(move @ _shift(0, *values[:2]) @ _about(middle, _linear(values[2:] / radius)))
 
 
 def _extend(pair: _Pair, area: Box, move: np.ndarray, kind: str) -> np.ndarray:

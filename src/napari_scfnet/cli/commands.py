@@ -85,8 +85,8 @@ def compare(
     """Score the fusion methods on INPUTS."""
     with reporting() as progress:
         inputs, settings = Inputs.take(given), options.take_settings(given)
-        keywords = settings.for_sources() | {"methods": methods, "model": settings.model}
-        table = api.compare(inputs.read(), progress=progress, **keywords)
+        keywords: dict[str, Any] = settings.for_sources() | {"model": settings.model}
+        table = api.compare(inputs.read(), methods=methods, progress=progress, **keywords)
         if csv:
             table.save_csv(inputs.apart(csv), overwrite=overwrite)
         if picture:

@@ -27,7 +27,7 @@ def find_jobs(
     inputs: Sequence[Location], axes: str | None = None, pattern: str | None = None
 ) -> list[Job]:
     """Every multichannel image, and every group of one-channel files with matching names."""
-    listed = lru_cache(2)(open_images)
+    listed: Callable[[Any], list[Image]] = lru_cache(2)(open_images)
     jobs, claimed, singles = [], set(), defaultdict(list)
     for place in (place for given in inputs for place in _places(given)):
         path = Path(place).absolute()

@@ -18,6 +18,7 @@ from napari_scfnet.network import bands
 DEFAULTS = ("#00ff00", "#ff00ff", "#56b4e9", "#e69f00", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 FULL_TINT = 0.8  # a source's brightness, above its background, at which its hue is pure
 TINY = 1e-3
+NEVER = 2.0  # a floor that nothing passes
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,36 @@ class Hue:
 
 
 def choose_hues(
-    tones: Sequence[Tone], colors: Sequence[Any], fallbacks: Sequence[Any]
+    tones: Sequence[Tone], colors: Sequence[Any], defaults: Sequence[Any], base: int
 ) -> list[Hue]:
-    """For each source: the colour given, else its own RGB, else its fallback."""
+    """For each source: the colour given, else its own RGB, else its default.
+
+    Beside a base with colours of its own, a source without any adds brightness alone.
+    """
+    hues = []
+    for tone, color, default in zip(tones, colors, defaults, strict=True):
+        if color is None and tone.colorful:
+            hues.append(Hue(None, tone.floor))
+        elif color is None and tones[base].colorful:
+            hues.append(Hue(_table("white"), NEVER))
+        else:
+            hues.append(Hue(_table(default if color is None else color), tone.floor))
+    return hues
+
+
+def stated_colors(scene: Scene, colors: Sequence[Any]) -> list[Any]:
+    """Each source's colour as given, else as in its file, where grey says nothing."""
+    stored = (next(iter(source.stack.colors), None) for source in scene.sources)
+    hues = (color if color and min(color) < max(color) else None for color in stored)
+    return [hue if given is None else given for given, hue in zip(colors, hues, strict=True)]
+
+
+def default_colors(scene: Scene, colors: Sequence[Any]) -> list[str]:
+    """The defaults in turn for the other sources that have no colour."""
+    defaults = itertools.cycle(DEFAULTS)
     return [
-        Hue(
-            None
-            if given is None and tone.colorful
-            else _table(fallback if given is None else given),
-            tone.floor,
-        )
-        for tone, given, fallback in zip(tones, colors, fallbacks, strict=True)
+        next(defaults) if c is None and i != scene.base else "white" for i, c in enumerate(colors)
     ]
-
-
-def fallback_colors(scene: Scene) -> list[Any]:
-    """Each source's colour in its file; without one, white for the base and else a default."""
-    defaults, colors = itertools.cycle(DEFAULTS), []
-    for index, source in enumerate(scene.sources):
-        stored = next(iter(source.stack.colors), None)
-        is_hue = stored is not None and min(stored) < max(stored)
-        colors.append(stored if is_hue else "white" if index == scene.base else next(defaults))
-    return colors
 
 
 def _table(color: Any) -> np.ndarray:
@@ -83,7 +92,7 @@ def colorize(fused: Tensor, sources: Tensor, pictures: Tensor, hues: Sequence[Hu
     own = iter(pictures.unflatten(0, (-1, 3)))
     levels = bands.halve(sources)
     floors = levels.new_tensor([hue.floor for hue in hues[1:]]).view(-1, 1, 1, 1)
-    signals = ((levels[1:] - floors) / ((1 - floors) * FULL_TINT)).clamp_(0, 1)
+    signals = ((levels[1:] - floors) / ((1 - floors).abs() * FULL_TINT)).clamp_(0, 1)
     picture = next(own) if hues[0].table is None else None
     base_tint = (
         levels.new_ones(3, 1, 1, 1) if picture is not None else _tint(hues[0], levels[0], own)

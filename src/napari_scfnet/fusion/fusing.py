@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_scfnet.fusion import devices
-from napari_scfnet.fusion.color import choose_hues, fallback_colors
+from napari_scfnet.fusion.color import choose_hues, default_colors, stated_colors
 from napari_scfnet.fusion.engine import Fused
 from napari_scfnet.fusion.record import identity_of, record_of
 from napari_scfnet.fusion.scene import Scene, arrange
@@ -166,17 +166,15 @@ def fuse_scene(
     dtype, weights = _dtype(dtype, scene), _weights(weights, count)
     kept = [index for index in range(count) if weights[index]]
 
-    def of_kept(values: Sequence[Any] | None, what: str) -> list[Any]:
-        return [each(values, count, what)[index] for index in kept]
+    def of_kept(values: Sequence[Any]) -> list[Any]:
+        return [values[index] for index in kept]
 
     scene = scene.only(kept)
     survey = measure(scene, kept)
-    weights, colors = of_kept(weights, "weights"), of_kept(colors, "colors")
-    hues = (
-        choose_hues(survey.tones, colors, of_kept(fallback_colors(everything), "colors"))
-        if color
-        else None
-    )
+    colors = stated_colors(everything, each(colors, count, "colors"))
+    defaults = of_kept(default_colors(everything, colors))
+    weights, colors = of_kept(weights), of_kept(colors)
+    hues = choose_hues(survey.tones, colors, defaults, scene.base) if color else None
     fused = Fused(
         scene,
         survey,

@@ -16,7 +16,7 @@ from napari_scfnet.fusion.brightness import brightness
 from napari_scfnet.fusion.fusing import fuse, model_for
 from napari_scfnet.fusion.sample import read_sample, spread
 from napari_scfnet.fusion.scene import Scene, arrange
-from napari_scfnet.fusion.sources import Choice, Sources
+from napari_scfnet.fusion.sources import Choice, Sources, each
 from napari_scfnet.fusion.surveying import Ranges, judge, take_sample
 from napari_scfnet.network.model import ModelLike
 from napari_scfnet.parallel import Progress, quiet
@@ -105,11 +105,7 @@ def compare(
     models = {method: model_for(method, model) for method in methods}
     scene = arrange(sources, base=base, progress=progress, **arrangement)
     planes = sample_planes(scene, ranges, progress)
-    weights = (
-        None
-        if weights is None
-        else [weights[index] for index in scene.order if index < len(weights)]
-    )
+    weights = [each(weights, len(scene.sources), "weights", 1)[index] for index in scene.order]
     rows, results = {}, {}
     for number, method in enumerate(methods):
 

@@ -18,7 +18,9 @@ GRAIN = 1.3  # weight of noise passed, at the usual suppression
 CLEANING = 0.6  # strength of the targets' Wiener filter, likewise
 WHITE = 0.92
 HALO = 0.4  # weight of changes beside the marks, relative to the response
-VISIBLE = 0.02  # larger disagreements between windows count squared
+SHADOW = 0.6  # weight of dark halos, likewise
+DARK = 0.25
+VISIBLE = 0.02  # larger errors count squared
 
 
 class Loss(nn.Module):
@@ -47,6 +49,7 @@ class Loss(nn.Module):
         loss = (
             recipe.reconstruction * self._reconstruction(fused[:count], sources)
             + recipe.gradient * gradient.abs().mean()
+            + recipe.response * SHADOW * _shadow(fused[:count], sources)
             + recipe.steadiness * _unsteadiness(fused[:count], batch.offset)
             + recipe.overflow * (F.relu(mixed - WHITE) + F.relu(-mixed)).mean()
         )
@@ -83,7 +86,7 @@ class Loss(nn.Module):
         )
         short = F.relu(ENOUGH * wanted - gain)
         excess = F.relu(gain - TOO_MUCH * wanted) * torch.where(wanted > 0, 0.3, 1.5)
-        response = (short + 2 * short.clamp(max=1) ** 2 + excess).sum() / max(len(gain), 1)
+        response = (short + 3 * short.clamp(max=1) ** 2 + excess).sum() / max(len(gain), 1)
 
         elsewhere = planted.abs() < 0.004
         grain = (change.diff(dim=-1).abs() * elsewhere[..., 1:]).mean() + (
@@ -91,6 +94,13 @@ class Loss(nn.Module):
         ).mean()
         halo = (change.abs() * elsewhere).mean()
         return recipe.response * (response + HALO * halo) + GRAIN * recipe.noise**2 * grain / 2
+
+
+def _shadow(fused: Tensor, sources: Tensor) -> Tensor:
+    """How far the result sinks below the base where the others are dark, as around bright cells."""
+    is_dark = targets.blur(sources[1:].amax(0), 2) < DARK
+    sunk = F.relu(targets.blur(sources[0].clamp(max=targets.SHOULDER) - fused, 2) - VISIBLE)
+    return (is_dark * sunk * (1 + sunk / VISIBLE)).mean()
 
 
 def _unsteadiness(fused: Tensor, offset: tuple[int, int]) -> Tensor:

@@ -97,9 +97,9 @@ class FuseWidget(parts.Panel):
             self.path,
             parts.group(self.compare_button, self.run_button, self.cancel_button, across=True),
         )
-        self._work = self.lane(self._fail)
-        self._set_running(False)
-        self.sources.chosen.connect(lambda: self._work.is_busy or self.status.say(""))
+        self._work = self.lane(self.fail)
+        self.set_running(False)
+        self.sources.chosen.connect(self._on_sources)
 
     def request(self) -> Request:
         settings = self.form.settings()
@@ -166,12 +166,12 @@ class FuseWidget(parts.Panel):
         )
 
     def _start(self, work: Callable[..., Any], on_done: Callable[[Any], None]) -> None:
-        self._set_running(True)
+        self.set_running(True)
         self._work.start(
             lambda job: work(self.preview.studio(), job.progress),
             on_done,
             on_progress=self.status.advance,
-            on_cancelled=lambda: self._finish("Cancelled."),
+            on_cancelled=lambda: self.finish("Cancelled."),
         )
 
     def _add(self, outcome: "Outcome", channels: tuple[int, int] | None) -> None:
@@ -182,22 +182,18 @@ class FuseWidget(parts.Panel):
             if getattr(layer.metadata.get(KEY), "path", None) == origin.path:
                 self.viewer.layers.remove(layer)
         add_result(self.viewer, *outcome.layer[:2], channels)
-        self._finish(outcome.news)
+        self.finish(outcome.news)
 
     def _show_comparison(self, comparison: Any) -> None:
         self.comparison = ComparisonWindow(comparison, self.native)
         self.comparison.show()
-        self._finish("")
+        self.finish("")
 
-    def _finish(self, news: str) -> None:
-        self._set_running(False)
-        self.status.say(news)
+    def _on_sources(self) -> None:
+        if not self._work.is_busy:
+            self.status.say("")
 
-    def _fail(self, message: str) -> None:
-        self._set_running(False)
-        self.status.complain(message)
-
-    def _set_running(self, running: bool) -> None:
+    def set_running(self, running: bool) -> None:
         self.run_button.enabled = self.compare_button.enabled = not running
         self.cancel_button.enabled = running
 

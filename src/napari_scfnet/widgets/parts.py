@@ -172,6 +172,18 @@ class Panel(Container):
         except (ValueError, OSError) as error:
             self.status.complain(in_words(error))
 
+    def set_running(self, running: bool) -> None:
+        """Enable the buttons that make sense now."""
+        raise NotImplementedError
+
+    def finish(self, news: str) -> None:
+        self.set_running(False)
+        self.status.say(news)
+
+    def fail(self, message: str) -> None:
+        self.set_running(False)
+        self.status.complain(message)
+
     def release(self) -> None:
         for lane in self._lanes:
             lane.drop()

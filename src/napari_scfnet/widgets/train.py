@@ -44,9 +44,9 @@ class TrainWidget(parts.Panel):
         )
         self.before = PreviewLayer(self, "Before training", lambda: None)
         self.after = PreviewLayer(self, "After training", lambda: None)
-        self._lane, self._stopping = self.lane(self._fail), threading.Event()
+        self._lane, self._stopping = self.lane(self.fail), threading.Event()
         self._chart.visible = False
-        self._set_running(False)
+        self.set_running(False)
 
     def train(self) -> None:
         with self.explaining():
@@ -69,7 +69,7 @@ class TrainWidget(parts.Panel):
 
     def _start(self, lesson: Lesson) -> None:
         self._stopping.clear()
-        self._set_running(True)
+        self.set_running(True)
 
         form = json.dumps(self.form.values()).encode()
 
@@ -82,7 +82,7 @@ class TrainWidget(parts.Panel):
 
             return teach(lesson, job.progress, self._stopping.is_set, show)
 
-        self._lane.start(work, self._finish, on_progress=self.status.advance)
+        self._lane.start(work, self.finish, on_progress=self.status.advance)
 
     def _show(self, history: Any, before: Any, after: Any) -> None:
         self._chart.visible = True
@@ -91,16 +91,11 @@ class TrainWidget(parts.Panel):
             self.before.show(*before)
         self.after.show(*after)
 
-    def _finish(self, news: str) -> None:
+    def finish(self, news: str) -> None:
         library_changed.emit()
-        self._set_running(False)
-        self.status.say(news)
+        super().finish(news)
 
-    def _fail(self, message: str) -> None:
-        self._set_running(False)
-        self.status.complain(message)
-
-    def _set_running(self, running: bool) -> None:
+    def set_running(self, running: bool) -> None:
         self.train_button.enabled, self.stop_button.enabled = not running, running
         self.resume_button.enabled = not running and _unfinished() is not None
 
