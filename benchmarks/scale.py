@@ -92,7 +92,7 @@ def bigtiff(folder):
 def kills(folder):
     """Twenty runs, each killed once at a random moment after start-up and then given again."""
     source, output, rng = (
-        write_large(folder / "in.ome.tif", 3072),
+        write_large(folder / "in.ome.tif", 2560),
         folder / "out.zarr",
         random.Random(0),
     )

@@ -7,6 +7,7 @@ PAIRS is a folder of image sets with a `sets.json`; docs/model-card.md names tho
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ MODELS = {  # each one's shape and steps; the smaller ones are for benchmarks/fr
     "coarse": (Config(stem=0, blocks=1), 1500),
     "draft": (Config(stem=0, width=8, blocks=0, saf=False), 1500),
 }
+# A last stage for `general` gives up a little of the response for truer edges.
+REFINING = {"steps": 2400, "seed": 1, "learning_rate": 0.008, "gradient": 1.7, "noise": 1.15, "steadiness": 2.2}
 COPIES = {
     "cell_painting": 20,
     "ms_brain": 65,
@@ -74,19 +77,20 @@ def main():
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--name", choices=MODELS, default="general")
     parser.add_argument("--output", type=Path, help="instead of the package's own file")
+    parser.add_argument("--first", help="the model of a first stage that is already trained")
     args = parser.parse_args()
     (config, steps), rng = MODELS[args.name], np.random.default_rng(0)
-    model = train(
+    stage = partial(
+        train,
         [*real(args.pairs), *simulated(300, rng)],
         validation=list(simulated(24, rng)),
-        start=config,
-        steps=steps,
         general=True,
         ranges=(0, 1),
-        watch=lambda update: print(
-            "step, validation loss:", update.history.validation[-1], flush=True
-        ),
+        watch=lambda update: print("step, loss:", update.history.validation[-1], flush=True),
     )
+    model = args.first or stage(start=config, steps=steps)
+    if args.name == "general":
+        model = stage(start=model, **REFINING)
     model.about["data"] = "Open train splits and simulated specimens; see docs/model-card.md"
     model.save(args.output or SHIPPED / f"{args.name}.safetensors", overwrite=True)
 

@@ -17,6 +17,7 @@ from napari_scfnet.network import bands
 # Green with magenta, then Okabe and Ito's set: all tell apart with colour blindness.
 DEFAULTS = ("#00ff00", "#ff00ff", "#56b4e9", "#e69f00", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 FULL_TINT = 0.8  # a source's brightness, above its background, at which its hue is pure
+MOST_BOOST = 1.5
 TINY = 1e-3
 NEVER = 2.0  # a floor that nothing passes
 
@@ -108,9 +109,9 @@ def colorize(fused: Tensor, sources: Tensor, pictures: Tensor, hues: Sequence[Hu
     if picture is None:
         return bands.double(mixed / peak).mul_(fused)
     luma = torch.tensordot(picture.new_tensor(LUMA), picture, 1)
-    tint = bands.double(others / peak) + bands.double(base_share / peak) * (picture + TINY) / (
-        luma + TINY
-    )
+    # Where another source brightens a dark picture, its hue is mostly noise and must not grow too.
+    own_tint = 1 + (picture - luma) / (torch.maximum(luma, fused / MOST_BOOST) + TINY)
+    tint = bands.double(others / peak) + bands.double(base_share / peak) * own_tint
     rgb = tint * fused
     return rgb / rgb.amax(0).clamp_(min=1)  # dimming all three keeps the hue; clipping would not
 
