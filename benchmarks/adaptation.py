@@ -49,12 +49,12 @@ def sets(folder):
 def noise(folder):
     def row(strength):
         scores = assess(
-            fusion_of(model=trained(folder, "yeast", steps=200, noise=strength)),
+            fusion_of(model=trained(folder, "yeast", steps=120, noise=strength)),
             cases(folder, "yeast"),
         )
         return [strength, scores["noise"], scores["kept"]]
 
-    table(["Noise suppression", "noise", "kept"], map(row, (0.0, 0.25, 0.5, 1.0, 2.0)))
+    table(["Noise suppression", "noise", "kept"], map(row, (0.0, 0.5, 1.0, 2.0)))
 
 
 def spoiled(seed, artefact):
@@ -85,7 +85,7 @@ def painting(folder):
         labels[:256, :200][clean[1, :256, :200] > 0.4] = 1
         labels[:250, 100:400][added[:250, 100:400] > 0.1] = 2
         taught = train(
-            [[clean[0], clean[1] + added]], minutes=2, ranges=(0, 1), painting=Painting(1, labels)
+            [[clean[0], clean[1] + added]], steps=400, ranges=(0, 1), painting=Painting(1, labels)
         )
         sources = np.stack([other[0], (other[1] + other_added).clip(0, 1)]).astype(np.float32)
         for name, model in (("general", "general"), ("taught", taught)):

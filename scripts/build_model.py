@@ -26,7 +26,14 @@ MODELS = {  # each one's shape and steps; the smaller ones are for benchmarks/fr
     "draft": (Config(stem=0, width=8, blocks=0, saf=False), 1500),
 }
 # A last stage for `general` gives up a little of the response for truer edges.
-REFINING = {"steps": 2400, "seed": 1, "learning_rate": 0.008, "gradient": 1.7, "noise": 1.15, "steadiness": 2.2}
+REFINING = {
+    "steps": 2400,
+    "seed": 1,
+    "learning_rate": 0.008,
+    "gradient": 1.7,
+    "noise": 1.15,
+    "steadiness": 2.2,
+}
 COPIES = {
     "cell_painting": 20,
     "ms_brain": 65,

@@ -19,6 +19,8 @@ from napari_scfnet.lazy import Box, Lazy, at_end, blocks, extent, fitting_block
 from napari_scfnet.network.model import Model
 from napari_scfnet.parallel import stop_if_called_off
 
+POINTWISE_PIXELS = 2**18  # at once; they stay in the cache
+
 Pixels = tuple[np.ndarray, np.ndarray | None]  # a source's values and their coverage
 
 
@@ -44,10 +46,12 @@ class Fused(Lazy):
         self.weights = [weights[index] for index in order]
         self.hues = [hues[index] for index in order] if hues else []
         self.method, self.model, self.device = method, model, device
-        self.lattice = Lattice(fade=0) if method in POINTWISE and not hues else Lattice()
+        self.lattice = Lattice()
         devices.keep_freed_memory()
 
     def read(self, box: Box) -> np.ndarray:
+        if self.method in POINTWISE and not self.hues:
+            return self._pointwise(box)
         wanted = [self.lattice.covering(part) for part in box[2:4]]
         (along_y, rows), (along_x, columns) = map(mirrored, wanted, self.shape[2:4])
         planes = extent(box)[:2]
@@ -65,6 +69,18 @@ class Fused(Lazy):
                 except torch.OutOfMemoryError:
                     pass  # leaving the handler frees the tensors
                 devices.shrink_batch(device)
+
+    def _pointwise(self, box: Box) -> np.ndarray:
+        """A rule on single pixels needs no windows, and is not worth the way to a GPU."""
+        pixels, cpu = [source.read(box) for source in self.sources], torch.device("cpu")
+        result = np.empty(extent(box), self.dtype)
+        with devices.using(cpu):
+            for part in blocks(result.shape, fitting_block(result.shape, POINTWISE_PIXELS)):
+                indices = (np.arange(along.start, along.stop) for along in part[2:])
+                layers = self._layers(pixels, (*part[:2], *indices), cpu)
+                fused = RULES[self.method](torch.stack(torch.broadcast_tensors(*layers)))
+                result[part] = self._finish(fused[None])
+        return result
 
     def _fuse(
         self,

@@ -15,7 +15,9 @@ ALPHA_SPAN = 0.3
 ENOUGH, TOO_MUCH = 0.75, 1.5  # shares of a mark's contrast
 FAINTEST = 0.025  # marks of less contrast, cut off by white or black, are not read
 GRAIN = 1.3  # weight of noise passed, at the usual suppression
-CLEANING = 0.6  # strength of the targets' Wiener filter, likewise
+# The strength of the targets' Wiener filter, likewise. A lab's images may all be noisy, whereas
+# most of a general model's are clean, and a strong filter would only take their detail.
+CLEANING, GENERAL_CLEANING = 1.6, 0.6
 WHITE = 0.92
 HALO = 0.4  # weight of changes beside the marks, relative to the response
 SHADOW = 0.6  # weight of dark halos, likewise
@@ -57,7 +59,8 @@ class Loss(nn.Module):
 
     def _ideal(self, clean: Tensor) -> Tensor:
         """The sources as they should count. A lab's own noise must not become a target."""
-        sources = torch.cat([clean[:1], targets.denoise(clean[1:], CLEANING * self.recipe.noise)])
+        strength = self.recipe.noise * (GENERAL_CLEANING if self.recipe.general else CLEANING)
+        sources = torch.cat([clean[:1], targets.denoise(clean[1:], strength)])
         if self.recipe.weights is None:
             return sources
         return (sources * sources.new_tensor(self.recipe.weights)[:, None, None, None]).clamp(max=1)
