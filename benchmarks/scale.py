@@ -49,7 +49,7 @@ def region(folder):
 def resampled(folder):
     """A binned source, and a shifted one with and without registration."""
     rows = []
-    for side in (5000, 15_000):
+    for side in (4000, 10_000):
         sources = read(write_large(folder / "in.ome.tif", side))
         base, other = sources.select(C=0), sources.select(C=1)
         parts = {

@@ -148,6 +148,8 @@ class Panel(Container):
         self.extend([holding(scrolling(settings)), *actions, self.status])
         self.native.layout().setStretch(0, 1)
         self.native.setMinimumWidth(360)
+        # Otherwise napari fills the dock's spare height with empty space.
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def lane(self, on_error: Callable[[str], None]) -> Lane:
         self._lanes += (Lane(on_error),)
