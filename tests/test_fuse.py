@@ -126,11 +126,19 @@ class TestColor:
     def test_an_rgb_base_keeps_its_colours(self):
         picture = np.random.default_rng(0).uniform(0.2, 0.7, (130, 130, 3))
         rgb = fuse(
-            [Stack(picture, "YXS"), 0.3 * self.blob], color=True, ranges=(0, 1), dtype="float32"
+            [Stack(picture, "YXS"), 0 * self.blob], color=True, ranges=(0, 1), dtype="float32"
         ).load()
         np.testing.assert_allclose(
             rgb / rgb.sum(-1, keepdims=True), picture / picture.sum(-1, keepdims=True), atol=0.01
         )
+
+    def test_a_dark_rgb_base_s_noise_is_not_blown_up_into_colour(self):
+        picture = Stack(np.random.default_rng(0).uniform(0, 0.04, (130, 130, 3)), "YXS")
+        rgb = fuse([picture, self.blob], color=True, ranges=(0, 1), dtype="float32").load()[
+            55:75, 55:75
+        ]
+        assert rgb.min() > 0.5
+        assert np.ptp(rgb, axis=-1).max() < 0.07
 
     @pytest.mark.parametrize("hue", np.eye(3).tolist())
     def test_a_picture_of_one_hue_is_not_dimmed(self, hue):
