@@ -5,25 +5,25 @@ contributions:
   commands:
     - id: napari-scfnet.fuse
       title: Fuse layers into one image
-      python_name: napari_scfnet.widgets.fuse:FuseWidget
+      python_name: napari_scfnet.widgets.fuse.widget:FuseWidget
     - id: napari-scfnet.train
       title: Adapt SCFNet to your images
-      python_name: napari_scfnet.widgets.train:TrainWidget
+      python_name: napari_scfnet.widgets.train.widget:TrainWidget
     - id: napari-scfnet.read
       title: Read an image lazily, one layer per channel
-      python_name: napari_scfnet.widgets.io:get_reader
+      python_name: napari_scfnet.widgets.layers.io:get_reader
     - id: napari-scfnet.write
       title: Write an image with its geometry
-      python_name: napari_scfnet.widgets.io:write_image
+      python_name: napari_scfnet.widgets.layers.io:write_image
     - id: napari-scfnet.cells
       title: Simulated cells
-      python_name: napari_scfnet.widgets.samples:cells
+      python_name: napari_scfnet.widgets.layers.samples:cells
     - id: napari-scfnet.spheroid
       title: Simulated z-stack
-      python_name: napari_scfnet.widgets.samples:spheroid
+      python_name: napari_scfnet.widgets.layers.samples:spheroid
     - id: napari-scfnet.phantom
       title: Simulated CT and PET
-      python_name: napari_scfnet.widgets.samples:phantom
+      python_name: napari_scfnet.widgets.layers.samples:phantom
   widgets:
     - command: napari-scfnet.fuse
       display_name: Fuse

@@ -12,8 +12,8 @@ import tifffile
 from PIL import Image
 
 from napari_scfnet import read
+from napari_scfnet.core.lazy import Lazy, whole
 from napari_scfnet.fusion.scene import arrange
-from napari_scfnet.lazy import Lazy, whole
 
 sys.path.append(str(Path(__file__).parents[1] / "scripts"))  # for the simulator
 warnings.filterwarnings("ignore", "The model did not improve")

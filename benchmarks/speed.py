@@ -20,7 +20,7 @@ import torch
 from common import SCFNET, field, measured, seconds, table, write_large
 
 from napari_scfnet import Stack, fuse, load_model, read, write
-from napari_scfnet.formats.known import WRITERS
+from napari_scfnet.formats.registry import WRITERS
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.scene import arrange
 from napari_scfnet.fusion.windows import STEP
@@ -141,10 +141,10 @@ def commands(args, folder):
 
 def interactive(args, folder):
     from napari_scfnet import Settings
-    from napari_scfnet.parallel import quiet
-    from napari_scfnet.widgets.fuse_worker import Studio
-    from napari_scfnet.widgets.request import Request
-    from napari_scfnet.widgets.view import View
+    from napari_scfnet.core.parallel import quiet
+    from napari_scfnet.widgets.fuse.request import Request
+    from napari_scfnet.widgets.fuse.worker import Studio
+    from napari_scfnet.widgets.layers.view import View
 
     rows, view = [], View({}, {"Y": (100, 900), "X": (100, 1100)}, {})
     for count in (2, 6):

@@ -16,7 +16,7 @@ from common import Tiled, field, table
 from qtpy.QtWidgets import QApplication
 
 from napari_scfnet import Stack, fuse
-from napari_scfnet.widgets.layers import layer_data
+from napari_scfnet.widgets.layers.conversion import layer_data
 
 SIDE = 50_000
 

@@ -14,8 +14,8 @@ import numpy as np
 import specimens
 
 from napari_scfnet import Stack, read, train
+from napari_scfnet.core.lazy import whole
 from napari_scfnet.fusion.scene import arrange
-from napari_scfnet.lazy import whole
 from napari_scfnet.network.catalog import SHIPPED
 from napari_scfnet.network.scfnet import Config
 

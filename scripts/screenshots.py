@@ -8,8 +8,8 @@ from unittest import mock
 import napari
 from qtpy.QtWidgets import QApplication
 
-from napari_scfnet.demo import demo
-from napari_scfnet.parallel import quiet
+from napari_scfnet.cli.demo import demo
+from napari_scfnet.core.parallel import quiet
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from napari_scfnet import Stack, fuse, survey
+from napari_scfnet.core.lazy import Lazy, extent
 from napari_scfnet.fusion.settings import METHODS
-from napari_scfnet.lazy import Lazy, extent
 
 sides = st.integers(1, 300)
 seeds = st.integers(0, 1000)

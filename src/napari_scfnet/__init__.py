@@ -7,36 +7,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from napari_scfnet.batch.run import fuse_batch as fuse_batch
+    from napari_scfnet.core.stack import Notice as Notice
+    from napari_scfnet.core.stack import Stack as Stack
     from napari_scfnet.formats.reading import read as read
     from napari_scfnet.formats.writing import write as write
     from napari_scfnet.fusion.advice import guess_base as guess_base
-    from napari_scfnet.fusion.batch import fuse_batch as fuse_batch
     from napari_scfnet.fusion.fusing import fuse as fuse
     from napari_scfnet.fusion.settings import Settings as Settings
-    from napari_scfnet.fusion.surveying import Survey as Survey
-    from napari_scfnet.fusion.surveying import survey as survey
+    from napari_scfnet.fusion.survey.surveying import Survey as Survey
+    from napari_scfnet.fusion.survey.surveying import survey as survey
     from napari_scfnet.network.model import load_model as load_model
     from napari_scfnet.quality.comparison import compare as compare
-    from napari_scfnet.stack import Notice as Notice
-    from napari_scfnet.stack import Stack as Stack
     from napari_scfnet.training.examples import examples_in as examples_in
     from napari_scfnet.training.painting import Painting as Painting
     from napari_scfnet.training.trainer import train as train
 
 _HOMES = {
-    "Notice": "stack",
+    "Notice": "core.stack",
     "Painting": "training.painting",
     "Settings": "fusion.settings",
-    "Stack": "stack",
-    "Survey": "fusion.surveying",
+    "Stack": "core.stack",
+    "Survey": "fusion.survey.surveying",
     "compare": "quality.comparison",
     "examples_in": "training.examples",
     "fuse": "fusion.fusing",
-    "fuse_batch": "fusion.batch",
+    "fuse_batch": "batch.run",
     "guess_base": "fusion.advice",
     "load_model": "network.model",
     "read": "formats.reading",
-    "survey": "fusion.surveying",
+    "survey": "fusion.survey.surveying",
     "train": "training.trainer",
     "write": "formats.writing",
 }

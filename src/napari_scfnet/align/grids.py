@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_scfnet.lazy import Wrapped
-from napari_scfnet.stack import SPACE, Stack, geometry
+from napari_scfnet.core.lazy import Wrapped
+from napari_scfnet.core.stack import SPACE, Stack, geometry
 
 SAME_PLACE = 0.01  # pixels
 

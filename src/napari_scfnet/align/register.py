@@ -11,9 +11,9 @@ from napari_scfnet.align import information
 from napari_scfnet.align.edges import correlate, edge_field, peak
 from napari_scfnet.align.grids import volume
 from napari_scfnet.align.resample import Coverage, Resampled
-from napari_scfnet.lazy import Box
-from napari_scfnet.parallel import stop_if_called_off
-from napari_scfnet.stack import Stack
+from napari_scfnet.core.lazy import Box
+from napari_scfnet.core.parallel import stop_if_called_off
+from napari_scfnet.core.stack import Stack
 
 CROP = 768  # pixels a side that the search looks at
 SEARCH_SIDE = 200  # about what it shrinks them to

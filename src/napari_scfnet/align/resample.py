@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from napari_scfnet.align.grids import corners, volume
-from napari_scfnet.lazy import Box, Lazy, at_end, extent, span
-from napari_scfnet.stack import Stack
+from napari_scfnet.core.lazy import Box, Lazy, at_end, extent, span
+from napari_scfnet.core.stack import Stack
 
 MOST_VOXELS = 2**23  # read from the source at once
 FEATHER = 8, 24  # pixels over which a source fades out at the edge of its field

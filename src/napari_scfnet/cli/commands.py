@@ -14,7 +14,7 @@ import napari_scfnet as api
 from napari_scfnet.cli import options
 from napari_scfnet.cli.display import reporting
 from napari_scfnet.cli.options import FILE, Inputs
-from napari_scfnet.formats.known import ENDINGS, WRITERS
+from napari_scfnet.formats.registry import ENDINGS, WRITERS
 from napari_scfnet.formats.writing import check_output
 from napari_scfnet.fusion.record import moves
 from napari_scfnet.fusion.settings import METHODS
@@ -152,7 +152,7 @@ def info(file: str, axes: str | None, image: int, as_json: bool) -> None:
 @click.option("-o", "--output", type=FILE, default="scfnet-demo", show_default=True)
 def demo(output: Path) -> None:
     """Fuse a simulated sample into a folder."""
-    from napari_scfnet.demo import demo as run
+    from napari_scfnet.cli.demo import demo as run
 
     with reporting() as progress:
         result, picture = run(output, progress)

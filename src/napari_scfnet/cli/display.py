@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from napari_scfnet.parallel import Progress
+from napari_scfnet.core.parallel import Progress
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.formats.output.safety import check_apart
 from napari_scfnet.formats.reading import read
-from napari_scfnet.formats.safety import check_apart
 from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, METHODS, Settings
-from napari_scfnet.stack import Stack
 from napari_scfnet.training.recipe import BETAS, DEFAULT_MINUTES, TARGETS, Recipe
 
 

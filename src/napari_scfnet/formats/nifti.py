@@ -10,14 +10,14 @@ import nibabel
 import numpy as np
 from nibabel.openers import ImageOpener
 
+from napari_scfnet.core.lazy import Converted, Lazy
+from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.stack import Stack, geometry
+from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp
+from napari_scfnet.formats.output.rows import rows
 from napari_scfnet.formats.pixels import SPILL_BYTES, Decoded, Raw, check_length
-from napari_scfnet.formats.rows import rows
 from napari_scfnet.formats.stored import Entry, Stored
-from napari_scfnet.lazy import Converted, Lazy
-from napari_scfnet.parallel import Progress
-from napari_scfnet.stack import Stack, geometry
-from napari_scfnet.units import ratio
 
 REVERSE = np.eye(4)[[2, 1, 0, 3]]
 TO_RAS = np.diag([-1, -1, 1, 1]) @ REVERSE

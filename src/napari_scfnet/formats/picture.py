@@ -8,13 +8,13 @@ import imagecodecs
 import numpy as np
 from PIL import ImageOps, JpegImagePlugin, PngImagePlugin
 
+from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp
+from napari_scfnet.formats.output.rows import rows
 from napari_scfnet.formats.pixels import Decoded, check_plane
-from napari_scfnet.formats.rows import rows
 from napari_scfnet.formats.stored import Entry, Stored
-from napari_scfnet.parallel import Progress
-from napari_scfnet.stack import Stack
-from napari_scfnet.units import ratio
 
 PNG = b"\x89PNG"
 HEADER_END = 33  # bytes up to the end of a PNG's first chunk

@@ -12,7 +12,7 @@ import cachetools
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_scfnet.lazy import Box, Lazy, Pieces, Wrapped
+from napari_scfnet.core.lazy import Box, Lazy, Pieces, Wrapped
 
 CACHE_BYTES = 2**29
 MOST_SPILLED = 32

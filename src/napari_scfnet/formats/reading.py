@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_scfnet.formats.finding import blaming, entries_at
-from napari_scfnet.formats.naming import stem
+from napari_scfnet.core.lazy import Box, Lazy
+from napari_scfnet.core.stack import Notice, Stack
+from napari_scfnet.formats.discovery.finding import blaming, entries_at
+from napari_scfnet.formats.discovery.naming import stem
 from napari_scfnet.formats.stored import Entry, to_stack
-from napari_scfnet.lazy import Box, Lazy
-from napari_scfnet.stack import Notice, Stack
 
 Location = str | os.PathLike[str]
 

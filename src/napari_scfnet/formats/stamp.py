@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_scfnet.stack import Stack
-from napari_scfnet.units import ratio
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.units import ratio
 
 KEY = "napari-scfnet"
 FORMAT = 1

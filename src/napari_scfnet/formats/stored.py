@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
+from napari_scfnet.core.lazy import Lazy, View
+from napari_scfnet.core.stack import ORDER, Color, Stack
 from napari_scfnet.formats import stamp
-from napari_scfnet.lazy import Lazy, View
-from napari_scfnet.stack import ORDER, Color, Stack
 
 UNKNOWN = "?"
 FEW_CHANNELS = 6

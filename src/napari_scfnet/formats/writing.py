@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_scfnet.formats import safety
-from napari_scfnet.formats.fingerprint import fingerprint
-from napari_scfnet.formats.known import ENDINGS, WRITERS, writers_for
-from napari_scfnet.lazy import Converted
-from napari_scfnet.parallel import Progress, quiet
-from napari_scfnet.stack import Stack
+from napari_scfnet.core.lazy import Converted
+from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.formats.output import safety
+from napari_scfnet.formats.output.fingerprint import fingerprint
+from napari_scfnet.formats.registry import ENDINGS, WRITERS, writers_for
 
 
 def write(
@@ -40,7 +40,7 @@ def write(
     progress
         As for `fuse`.
     """
-    from napari_scfnet.formats.staging import stage
+    from napari_scfnet.formats.output.staging import stage
 
     stack = _storable(stack)
     output, format = check_output(path, [stack], overwrite=overwrite, format=format)

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from napari_scfnet.core.parallel import Progress, gather
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.scene import Scene
 from napari_scfnet.fusion.sources import Sources, split
-from napari_scfnet.parallel import Progress, gather
-from napari_scfnet.stack import Stack
 
 BASE_NAMES = re.compile(
     r"(?<![a-z])(bright ?field|bf|phase|ph\d?|pc|dic"

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from napari_scfnet.core.lazy import Box
 from napari_scfnet.fusion.devices import CPU
 from napari_scfnet.fusion.scene import Scene
-from napari_scfnet.fusion.tones import Tone
-from napari_scfnet.lazy import Box
+from napari_scfnet.fusion.survey.tones import Tone
 
 
 def to_tensor(values: np.ndarray, device: torch.device) -> Tensor:

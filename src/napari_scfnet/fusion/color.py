@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from napari_scfnet.fusion.scene import Scene
-from napari_scfnet.fusion.tones import LUMA, Tone
+from napari_scfnet.fusion.survey.tones import LUMA, Tone
 from napari_scfnet.network import bands
 
 # Green with magenta, then Okabe and Ito's set: all tell apart with colour blindness.

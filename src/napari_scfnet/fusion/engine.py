@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from napari_scfnet.core.lazy import Box, Lazy, at_end, blocks, extent, fitting_block
+from napari_scfnet.core.parallel import stop_if_called_off
 from napari_scfnet.fusion import devices, windows
 from napari_scfnet.fusion.brightness import brightness, to_tensor
 from napari_scfnet.fusion.color import Hue, colorize
 from napari_scfnet.fusion.methods import POINTWISE, RULES, Method
 from napari_scfnet.fusion.scene import Scene
-from napari_scfnet.fusion.surveying import Survey
-from napari_scfnet.lazy import Box, Lazy, at_end, blocks, extent, fitting_block
+from napari_scfnet.fusion.survey.surveying import Survey
 from napari_scfnet.network.model import Model
-from napari_scfnet.parallel import stop_if_called_off
 
 POINTWISE_PIXELS = 2**18  # at once; they stay in the cache
 

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from napari_scfnet.core.lazy import View
+from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.stack import TILE, Stack
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.color import choose_hues, default_colors, stated_colors
 from napari_scfnet.fusion.engine import Fused
@@ -14,7 +17,7 @@ from napari_scfnet.fusion.record import identity_of, record_of
 from napari_scfnet.fusion.scene import Scene, arrange
 from napari_scfnet.fusion.settings import DTYPES, METHODS
 from napari_scfnet.fusion.sources import Choice, Sources, each, weighted
-from napari_scfnet.fusion.surveying import (
+from napari_scfnet.fusion.survey.surveying import (
     Ranges,
     Survey,
     check_one_of,
@@ -22,10 +25,7 @@ from napari_scfnet.fusion.surveying import (
     measure,
     take_sample,
 )
-from napari_scfnet.lazy import View
 from napari_scfnet.network.model import Model, ModelLike, load_model
-from napari_scfnet.parallel import Progress, quiet
-from napari_scfnet.stack import TILE, Stack
 
 TILES = range(16, 8193)
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from napari_scfnet.align.grids import volume
+from napari_scfnet.core.lazy import extent
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.scene import Region, Scene, Source
-from napari_scfnet.lazy import extent
-from napari_scfnet.stack import Stack
 
 
 def zoom_out(scene: Scene, region: Region, most_pixels: float) -> tuple[Scene, Region, int]:

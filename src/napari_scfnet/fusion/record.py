@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from napari_scfnet.fusion.scene import Scene
-    from napari_scfnet.fusion.surveying import Survey
+    from napari_scfnet.fusion.survey.surveying import Survey
     from napari_scfnet.network.model import Model
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from napari_scfnet.align import grids
 from napari_scfnet.align.resample import project as flatten
 from napari_scfnet.align.resample import resample
+from napari_scfnet.core.lazy import Box
+from napari_scfnet.core.parallel import Progress, gather, quiet
+from napari_scfnet.core.stack import Notice, Stack
 from napari_scfnet.fusion.settings import ALIGNMENTS
 from napari_scfnet.fusion.sources import Choice, Sources, choose, find, split
-from napari_scfnet.lazy import Box
-from napari_scfnet.parallel import Progress, gather, quiet
-from napari_scfnet.stack import Notice, Stack
 
 Region = Mapping[str, int | slice]
 

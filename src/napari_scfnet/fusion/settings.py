@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from napari_scfnet.aside import write_whole
+from napari_scfnet.core.atomic import write_whole
 
 METHODS = ("scfnet", "max", "mean", "add", "pyramid")
 DTYPES = ("uint8", "uint16", "float32")

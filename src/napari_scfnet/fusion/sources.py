@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_scfnet.stack import Stack, labelled_axes
+from napari_scfnet.core.stack import Stack, labelled_axes
 
 MAX_SOURCES = 16
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_scfnet.lazy import at_end
+from napari_scfnet.core.lazy import at_end
 from napari_scfnet.network.scfnet import WINDOW
 
 FADE = 16

@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_scfnet.aside import write_whole
+from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.network.catalog import SUFFIX, all_models, checked, own_models, user_folder
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import safetensors
 import safetensors.torch
 import torch
 
-from napari_scfnet.aside import check_free, write_whole
+from napari_scfnet.core.atomic import check_free, write_whole
 from napari_scfnet.network.catalog import all_models
 from napari_scfnet.network.scfnet import Config, SCFNet
 

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from napari_scfnet.aside import write_whole
+from napari_scfnet.core.atomic import write_whole
+from napari_scfnet.core.lazy import extent
+from napari_scfnet.core.parallel import Progress, quiet
 from napari_scfnet.fusion.brightness import brightness
 from napari_scfnet.fusion.devices import CPU
 from napari_scfnet.fusion.fusing import fuse, model_for
-from napari_scfnet.fusion.sample import read_sample, spread
 from napari_scfnet.fusion.scene import Region, Scene, arrange, check_keywords
 from napari_scfnet.fusion.settings import ARRANGING, METHODS
 from napari_scfnet.fusion.sources import Choice, Sources, weighted
-from napari_scfnet.fusion.surveying import Ranges, each_range, measure, take_sample
-from napari_scfnet.lazy import extent
+from napari_scfnet.fusion.survey.sample import read_sample, spread
+from napari_scfnet.fusion.survey.surveying import Ranges, each_range, measure, take_sample
 from napari_scfnet.network.model import ModelLike
-from napari_scfnet.parallel import Progress, quiet
 from napari_scfnet.quality import probes
 from napari_scfnet.quality.picture import side_by_side
 from napari_scfnet.quality.scores import SMALLEST, scores

@@ -10,16 +10,16 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from napari_scfnet.formats.jobs import Inputs, find_jobs
+from napari_scfnet.batch.jobs import Inputs, find_jobs
+from napari_scfnet.core.lazy import Box
+from napari_scfnet.core.parallel import quiet
+from napari_scfnet.core.stack import Notice, Stack
 from napari_scfnet.fusion.brightness import read_plane
-from napari_scfnet.fusion.sample import spread
 from napari_scfnet.fusion.scene import Region, Scene
 from napari_scfnet.fusion.sources import choose, split
-from napari_scfnet.fusion.surveying import Ranges, measure, take_sample
-from napari_scfnet.fusion.tones import Tone
-from napari_scfnet.lazy import Box
-from napari_scfnet.parallel import quiet
-from napari_scfnet.stack import Notice, Stack
+from napari_scfnet.fusion.survey.sample import spread
+from napari_scfnet.fusion.survey.surveying import Ranges, measure, take_sample
+from napari_scfnet.fusion.survey.tones import Tone
 
 CROP = 384
 MOST_CROPS = 256  # of one image

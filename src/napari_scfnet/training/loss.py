@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
+from napari_scfnet.core.lazy import at_end
 from napari_scfnet.fusion.windows import fade
-from napari_scfnet.lazy import at_end
 from napari_scfnet.network.scfnet import SCFNet, bound
 from napari_scfnet.training import targets
 from napari_scfnet.training.batches import PER_IMAGE, Batch

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from napari_scfnet.align.grids import pixel_map
+from napari_scfnet.core.lazy import Converted, blocks
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.scene import Source
 from napari_scfnet.fusion.sources import Choice, find
-from napari_scfnet.lazy import Converted, blocks
-from napari_scfnet.stack import Stack
 from napari_scfnet.training.examples import Part
 
 KEEP, SUPPRESS = 1, 2

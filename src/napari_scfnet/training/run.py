@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from napari_scfnet.aside import write_whole
+from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.network.scfnet import SCFNet
 from napari_scfnet.training.batches import Batch, draw_batch
 from napari_scfnet.training.examples import Pool

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.stack import Notice
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.scene import arrange, check_keywords
 from napari_scfnet.fusion.settings import ARRANGING
 from napari_scfnet.fusion.sources import Sources, each
-from napari_scfnet.fusion.surveying import Ranges
+from napari_scfnet.fusion.survey.surveying import Ranges
 from napari_scfnet.fusion.windows import at_least
 from napari_scfnet.network.model import Model, ModelLike, load_model
 from napari_scfnet.network.scfnet import Config, SCFNet
-from napari_scfnet.parallel import Progress, quiet
 from napari_scfnet.quality.comparison import assess, fusion_of
-from napari_scfnet.stack import Notice
 from napari_scfnet.training.examples import Part, Pool, hold_out, part_of
 from napari_scfnet.training.painting import Painting, stamps_of
 from napari_scfnet.training.recipe import DEFAULT_MINUTES, Recipe

@@ -12,7 +12,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 
-from napari_scfnet.parallel import Progress, Stopped, quiet
+from napari_scfnet.core.parallel import Progress, Stopped, quiet
 
 TELL_EVERY = 0.05  # seconds
 

@@ -1,0 +1,1 @@
+"""Stack, lazy arrays and their adapters, parallel work, units, atomic files and errors."""

@@ -1,0 +1,120 @@
+"""Read DICOM: a folder of slices, or one file with any number of frames."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_scfnet.core.lazy import Lazy, Pieces
+from napari_scfnet.core.stack import geometry
+from napari_scfnet.formats.dicom.frame import Frame, frames_in
+from napari_scfnet.formats.pixels import Decoded
+from napari_scfnet.formats.stored import Entry, Stored
+
+SAME_PLACE = 0.005  # mm
+SAME_DIRECTION = 0.01
+EVEN = 0.02  # share of the gap by which rounded positions may stray
+VIEWS = ("CR", "DX", "MG", "RF", "US", "XA")  # modalities with a picture or a clip in each file
+
+
+def images(*paths: Path) -> list[Entry]:
+    """One image for each series, and within it for each size and orientation."""
+    series = defaultdict(list)
+    seen: list[np.ndarray] = []
+    for frame in (frame for path in paths for frame in frames_in(path)):
+        alike = [abs(other - frame.directions).max() < SAME_DIRECTION for other in seen]
+        if (way := [*alike, True].index(True)) == len(seen):
+            seen.append(frame.directions)
+        header = frame.header
+        view = frame.position is None and header.get("Modality") in VIEWS and frame.path
+        key = header.get("SeriesInstanceUID"), header.Rows, header.Columns, way, view
+        series[key].append(frame)
+    if not series:
+        raise ValueError("it is DICOM but holds no pixels")
+    ordered = sorted(series.values(), key=lambda frames: frames[0].header.get("SeriesNumber") or 0)
+    return [
+        Entry(str(frames[0].header.get("SeriesDescription", "")), partial(_stack, station))
+        for frames in ordered
+        for station in _stations(frames)
+    ]
+
+
+def _stations(frames: list[Frame]) -> list[list[Frame]]:
+    """The series whole or, if its acquisitions overlap at their ends, each of those."""
+    if not 0 < np.mean([len(repeats) > 1 for repeats in _slices(frames)]) < 0.5:
+        return [frames]
+    acquisitions = defaultdict(list)
+    for frame in frames:
+        acquisitions[frame.header.get("AcquisitionNumber")].append(frame)
+    return list(acquisitions.values()) if len(acquisitions) < len(frames) / 2 else [frames]
+
+
+def _slices(frames: list[Frame]) -> list[list[Frame]]:
+    """The frames at each position along the normal, in order of time."""
+    frames = sorted(frames, key=lambda frame: frame.time)
+    if any(frame.position is None for frame in frames):
+        return [[frame] for frame in frames]
+    heights = np.array([frame.position for frame in frames]) @ frames[0].directions[2]
+    order = np.argsort(heights)
+    groups = np.split(order, np.flatnonzero(np.diff(heights[order]) > SAME_PLACE) + 1)
+    return [[frames[index] for index in sorted(group)] for group in groups]
+
+
+def _stack(frames: list[Frame]) -> Stored:
+    first, header, slices = frames[0], frames[0].header, _slices(frames)
+    if "MOSAIC" in header.get("ImageType", ()):
+        raise ValueError("it is a Siemens mosaic. Convert it to NIfTI, for example with dcm2niix")
+    if len({len(repeats) for repeats in slices}) > 1:
+        raise ValueError(
+            "some slice positions occur more often than others: files are missing or doubled"
+        )
+    ordered = [frame for volume in zip(*slices, strict=True) for frame in volume]
+    outer = {a: n for a, n in (("T", len(slices[0])), ("Z", len(slices))) if n > 1}
+    about: dict[str, Any] = _geometry([repeats[0] for repeats in slices]) | {
+        "inverted": header.PhotometricInterpretation == "MONOCHROME1",
+        "files": tuple(dict.fromkeys(frame.path for frame in frames)),
+    }
+    delays = first.get("FrameTime", first.get("FrameTimeVector"))
+    if len(frames) > 1 and first.position is None and delays is not None:
+        about["scale"]["T"], about["units"]["T"] = np.median(delays), "ms"
+        outer = {"T": len(frames)}
+    is_rgb = first.has_palette or header.SamplesPerPixel == 3
+    plane = (header.Rows, header.Columns, *[3] * is_rgb)
+    dtype, owner = np.result_type(*{frame.dtype for frame in frames}), object()
+
+    def piece(index: int) -> Lazy:
+        return Decoded((owner, index), plane, dtype, ordered[index].decode)
+
+    array = Pieces((*outer.values(), *plane), dtype, len(outer), piece)
+    return Stored(array, "".join(outer) + "YXS"[: len(plane)], about)
+
+
+def _geometry(slices: list[Frame]) -> dict[str, Any]:
+    first = slices[0]
+    (along, down, normal), spacing, start = first.directions, first.spacing, first.position
+    gap = first.get("SpacingBetweenSlices", first.get("SliceThickness"))
+    step, notes, uneven = normal * abs(gap or 1), [], []
+    if start is not None and len(slices) > 1:
+        positions = np.array([frame.position for frame in slices])
+        step, gaps = (positions[-1] - start) / (len(slices) - 1), np.diff(positions @ normal)
+        gap = gaps.mean() if np.ptp(gaps) <= max(EVEN * gaps.mean(), 4 * SAME_PLACE) else None
+        if gap is None:
+            uneven = (positions @ normal).round(2).tolist()
+            notes.append(
+                f"The slice gaps are uneven, from {gaps.min():.4g} to {gaps.max():.4g} mm, "
+                "so Z has no spacing."
+            )
+    rows, columns = (1, 1) if spacing is None else spacing
+    affine = np.eye(4)
+    affine[2::-1, :3] = np.transpose([step, down * rows, along * columns])
+    affine[2::-1, 3] = 0 if start is None else start
+    about = geometry(affine, "mm")
+    known = "Z" * bool(gap) + "YX" * (spacing is not None)
+    return about | {
+        "scale": {axis: about["scale"][axis] for axis in known},
+        "origin": {} if start is None else about["origin"],
+        "notes": tuple(notes),
+        "uneven": tuple(uneven),
+    }

@@ -1,0 +1,1 @@
+"""Which format a path is in, and which files make up an image."""

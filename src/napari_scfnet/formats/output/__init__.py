@@ -1,0 +1,1 @@
+"""How an output grows beside its name, resumes, and appears whole."""

@@ -1,0 +1,73 @@
+"""Write an ImageJ hyperstack, which Fiji opens calibrated without Bio-Formats."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.formats.output.rows import rows
+from napari_scfnet.formats.stamp import stamp
+from napari_scfnet.formats.stored import color_bytes
+
+ORDER = "TZCYXS"
+ONE_PAGE_BYTES = 2**32 - 2**28  # past this ImageJ, too, writes the first page's tags alone
+
+
+def check(stack: Stack) -> None:
+    allowed = ("uint8",) if "S" in stack.axes else ("uint8", "uint16", "float32")
+    if stack.dtype.name not in allowed:
+        raise ValueError(
+            f"ImageJ holds this image as {' or '.join(allowed)}, not {stack.dtype}. "
+            "Change the dtype."
+        )
+    if stack.sizes["Y"] * stack.sizes["X"] >= 2**31:
+        raise ValueError(
+            "ImageJ cannot open a plane of over 2 gigapixels. Write OME-TIFF or OME-Zarr."
+        )
+
+
+def write(stack: Stack, path: Path, progress: Progress) -> None:
+    axes = "".join(axis for axis in ORDER if axis in stack.axes)
+    place = tifffile.imwrite(
+        path,
+        shape=[stack.sizes[axis] for axis in axes],
+        dtype=stack.dtype,
+        imagej=True,
+        photometric="rgb" if "S" in axes else "minisblack",
+        resolution=(1 / stack.scale.get("X", 1), 1 / stack.scale.get("Y", 1)),
+        metadata={"axes": axes} | _metadata(stack),
+        truncate=stack.nbytes > ONE_PAGE_BYTES,
+        returnoffset=True,
+    )
+    assert place is not None
+    with path.open("r+b") as file:
+        file.seek(place[0])
+        for band in rows(stack, ORDER, progress):
+            file.write(band.tobytes())
+
+
+def _metadata(stack: Stack) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"Info": stamp(stack)}
+    for axis, unit in stack.units.items():
+        key = "unit" if axis == "X" else f"{axis.lower()}unit"
+        metadata[key] = {"s": "sec", "Å": "angstrom"}.get(unit, unit.replace("µ", "u"))
+    metadata |= {
+        key: stack.scale[a] for a, key in (("Z", "spacing"), ("T", "finterval")) if a in stack.scale
+    }
+    metadata |= {
+        f"{a.lower()}origin": -start / stack.scale.get(a, 1)
+        for a, start in stack.origin.items()
+        if a != "T"
+    }
+    if stack.sizes.get("C", 1) > 1:
+        metadata["mode"] = "composite"
+        if stack.channels:
+            metadata["Labels"] = stack.channels * stack.sizes.get("T", 1) * stack.sizes.get("Z", 1)
+        if stack.colors:
+            metadata["LUTs"] = [
+                np.linspace(0, list(color_bytes(c)), 256).T.astype(np.uint8) for c in stack.colors
+            ]
+    return metadata

@@ -1,0 +1,65 @@
+"""What OME-XML says about each image, in any version of its schema."""
+
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from napari_scfnet.core.stack import Color
+from napari_scfnet.core.units import ratio, symbol
+from napari_scfnet.formats.stored import color_of
+
+STEPS = {"T": "TimeIncrement", "Z": "PhysicalSizeZ", "Y": "PhysicalSizeY", "X": "PhysicalSizeX"}
+
+
+def metadata_file(xml: str) -> str | None:
+    """The name of the file that holds the real XML, if this is only a pointer."""
+    pointer = ElementTree.fromstring(xml).find("{*}BinaryOnly")
+    return None if pointer is None else pointer.get("MetadataFile")
+
+
+def data_files(xml: str) -> list[str]:
+    files = ElementTree.fromstring(xml).iterfind(".//{*}TiffData/{*}UUID")
+    return list(dict.fromkeys(name for file in files if (name := file.get("FileName"))))
+
+
+def describe_images(xml: str) -> list[tuple[dict[str, Any], str | None]]:
+    """For each image, keywords of Stack and its description."""
+    images = ElementTree.fromstring(xml).findall("{*}Image[{*}Pixels]")
+    images = [image for image in images if image.find(".//{*}TiffData") is not None] or images
+    return [(_about(image), image.findtext("{*}Description")) for image in images]
+
+
+def _about(image: Element) -> dict[str, Any]:
+    pixels = image.findall("{*}Pixels")[0]
+    channels = pixels.findall("{*}Channel") or image.findall("{*}LogicalChannel")
+    units = {
+        a: symbol(pixels.get(f"{key}Unit", "s" if a == "T" else "µm")) for a, key in STEPS.items()
+    }
+    first, second = (_position(pixels, z, units) for z in range(2))
+    about = {
+        "scale": {a: float(pixels.get(key, "0").replace(",", ".")) for a, key in STEPS.items()},
+        "units": units,
+        "origin": first,
+        "channels": [channel.get("Name", "") for channel in channels],
+        "colors": [_color(channel.get("Color")) for channel in channels],
+    }
+    is_downward = "Z" in first and "Z" in second and second["Z"] < first["Z"]
+    return about | ({"orientation": np.diag([-1, 1, 1])} if is_downward else {})
+
+
+def _position(pixels: Element, z: int, units: dict[str, str | None]) -> dict[str, float]:
+    """Where a plane lies. Without a unit, that is the microscope's own frame and says nothing."""
+    return {
+        axis: float(plane.attrib[f"Position{axis}"]) * ratio(unit, units[axis])
+        for plane in pixels.findall(f"{{*}}Plane[@TheZ='{z}']")[:1]
+        for axis in "ZYX"
+        if (unit := symbol(plane.get(f"Position{axis}Unit")))
+        and f"Position{axis}" in plane.attrib
+        and STEPS[axis] in pixels.attrib
+    }
+
+
+def _color(rgba: str | None) -> Color | None:
+    return color_of(*(int(rgba) % 2**32).to_bytes(4)[:3]) if rgba else None

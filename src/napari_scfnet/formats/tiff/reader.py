@@ -1,0 +1,163 @@
+"""Read TIFF in its dialects: OME, ImageJ, Micro-Manager, MetaMorph, LSM and plain."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
+
+from napari_scfnet.core.lazy import Converted
+from napari_scfnet.formats.stored import UNKNOWN, Entry, Stored, entries
+from napari_scfnet.formats.tiff import micromanager, ome_xml
+from napari_scfnet.formats.tiff import tags as tiff_tags
+from napari_scfnet.formats.tiff.pixels import series_pixels
+
+TRUNCATED = "it is truncated: some of its pages are not there. Copy it again"
+GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+
+
+def images(path: Path) -> list[Entry]:
+    found: list[Entry] = []
+    with _open(path) as (tiff, sidecars):
+        _check_whole(tiff)
+        is_ome = tiff.is_ome and tiff.series[0].kind in ("ome", "mmstack")
+        described = ome_xml.describe_images(tiff.ome_metadata or "") if is_ome else []
+        for index, series in enumerate(tiff.series):
+            name, stored = series.name or f"series {index}", _stored(tiff, series, sidecars)
+            parts = entries(name, stored.axes, stored.array.shape, partial(replace, stored))
+            info = (tiff.imagej_metadata or {}).get("Info")
+            own = described or [(tiff_tags.describe(tiff, series), info)]
+            for number, part in enumerate(parts):
+                # Micro-Manager's positions are one series, and yet each is an image in the XML.
+                about, stamp = own[min(number if series.kind == "mmstack" else index, len(own) - 1)]
+                found.append(Entry(part.name, partial(_described, part, about, stamp)))
+    return found
+
+
+def _described(entry: Entry, about: dict[str, Any], stamp: str | None) -> Stored:
+    stored = entry.load()
+    return replace(stored, about=about | stored.about, stamp=stamp)
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[TiffFile, list[Path]]]:
+    """The file, with its companion's OME-XML if it has one; and the companion's path."""
+    holder, options = path, dict[str, Any]()
+    if path.suffix.lower() != ".ome":
+        with TiffFile(path) as tiff:
+            if not tiff.pages:
+                raise OSError(TRUNCATED)
+            is_ome = tiff.is_ome and not tiff.is_mmstack
+            if is_ome and (name := ome_xml.metadata_file(tiff.ome_metadata or "")):
+                holder = path.with_name(name)
+            elif _is_saved_by_plane(tiff):
+                options["is_shaped"] = False
+            else:
+                yield tiff, []
+                return
+    if holder.suffix.lower() == ".ome":
+        options["omexml"] = holder.read_text("utf-8-sig")
+    elif holder != path:
+        options["omexml"] = tifffile.tiffcomment(holder)
+    if path.suffix.lower() == ".ome":
+        path = path.with_name(ome_xml.data_files(options["omexml"])[0])
+    with TiffFile(path, **options) as tiff:
+        yield tiff, [holder]
+
+
+def _is_saved_by_plane(tiff: TiffFile) -> bool:
+    """tifffile makes a series of each plane that a script appends, where others see a stack."""
+    if not tiff.is_shaped or len(tiff.series) < 2 or any(len(s) > 1 for s in tiff.series):
+        return False
+    first, *others = tiff.shaped_metadata or [{}]
+    return set(first) == {"shape"} and all(other == first for other in others)
+
+
+def _check_whole(tiff: TiffFile) -> None:
+    """tifffile only logs it when pages or sibling files are missing, and reads what is there."""
+    series, tags = tiff.series[0], tiff.imagej_metadata or {}
+    if series.kind in ("ndtiff", "lsm"):
+        return
+    has_gaps = any(page is None for s in tiff.series if s.dataoffset is None for page in s)
+    if has_gaps or (tiff.is_ome and series.kind not in ("ome", "mmstack")):
+        _check_siblings(tiff)
+    if series.kind == "mmstack":
+        return
+    if series.kind == "generic" and tags.get("images", 1) > len(tiff.pages):
+        raise OSError(TRUNCATED)
+    if series.dataoffset is None or series.kind not in ("imagej", "shaped", "ome"):
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+        next_page = tiff.filehandle.read(tiff.tiff.offsetsize)
+        if next_page != struct.pack(tiff.tiff.offsetformat, 0):
+            raise OSError(TRUNCATED)
+
+
+def _check_siblings(tiff: TiffFile) -> None:
+    names = ome_xml.data_files(tiff.ome_metadata) if tiff.ome_metadata else []
+    absent = [name for name in names if not Path(tiff.filehandle.dirname, name).exists()]
+    if absent and len(names) > 1:
+        raise FileNotFoundError(
+            f"{absent[0]}, one of its {len(names)} files, is missing. Put it in the same folder"
+        )
+
+
+def _stored(tiff: TiffFile, series: TiffPageSeries, sidecars: list[Path]) -> Stored:
+    if series.keyframe.photometric == PHOTOMETRIC.SEPARATED:
+        raise ValueError("it is CMYK, made for print. Save it as RGB")
+    axes, notes = _axes(tiff, series)
+    pages = micromanager.acquired(series) if series.kind == "mmstack" else None
+    array, files = series_pixels(series, pages)
+    levels = [series_pixels(level)[0] for level in series.levels[1:]]
+    sizes = dict(zip(axes, array.shape, strict=True))
+    if pages is not None and (shortfall := micromanager.shortfall(tiff, sizes)):
+        notes += (f"It holds {shortfall}: the run was stopped, or a file of it is missing.",)
+    tags = tiff.imagej_metadata or {}
+    if tags.get("cf") == 0:  # ImageJ's straight-line calibration, as of signed 16-bit values
+        array = Converted(array, lambda values: tags["c0"] + float(tags["c1"]) * values, np.float32)
+    about = {"files": (*sidecars, *sorted(files)), "notes": notes} | _look(tiff, series)
+    return Stored(array, axes, about, [Stored(a, axes) for a in levels if a.ndim == len(axes)])
+
+
+def _is_bare(tiff: TiffFile, series: TiffPageSeries) -> bool:
+    """Whether tifffile wrote it, and was told no axes."""
+    return series.kind == "shaped" and "axes" not in (tiff.shaped_metadata or [{}])[0]
+
+
+def _axes(tiff: TiffFile, series: TiffPageSeries) -> tuple[str, tuple[str, ...]]:
+    """The letters, and a note if they depart from the file's."""
+    axes = series.axes.replace("Q", UNKNOWN).replace("I", UNKNOWN)
+    # Given no axes, tifffile calls three or four planes RGB, and any last two axes Y and X.
+    if _is_bare(tiff, series) and axes.endswith("SYX"):
+        note = "The file calls its planes RGB, as tifffile does by default; assumed channels."
+        return axes.replace("S", "C"), (note,)
+    if _is_bare(tiff, series) and series.ndim > 2 and "S" not in axes:
+        return UNKNOWN * series.ndim, ()
+    if "S" in axes and "C" not in axes:
+        samples = series.shape[axes.index("S")]
+        # Bio-Formats tags some interleaved 8-bit colour as grey.
+        is_picture = axes.endswith("S") and series.dtype == np.uint8
+        is_rgb = samples in (3, 4) and (is_picture or series.keyframe.photometric not in GREYS)
+        if not is_rgb or (tiff.imagej_metadata or {}).get("channels") == samples:
+            return axes.replace("S", "C"), ()
+    return axes, ()
+
+
+def _look(tiff: TiffFile, series: TiffPageSeries) -> dict[str, Any]:
+    """How the values are meant to be shown, as keywords of Stack."""
+    page = series.keyframe
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        is_mask = _is_bare(tiff, series) and series.dtype == bool
+        return {"inverted": not (tiff.is_imagej or is_mask)}
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None or "S" in series.axes:
+        return {}
+    table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+    # Microscopy programs store a display colour as a palette; the values are still intensities.
+    is_lut = tiff.is_imagej or tiff.is_ome or (np.diff(table.astype(int), axis=0) >= 0).all()
+    is_indexed = not is_lut or (tiff.imagej_metadata or {}).get("8bitcolor")
+    return {"palette": table.astype(np.uint8)} if is_indexed else {}

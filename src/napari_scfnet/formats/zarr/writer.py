@@ -1,0 +1,69 @@
+"""The OME-Zarr metadata that turns staged arrays into an image."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import zarr
+
+from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.units import UNITS
+from napari_scfnet.formats.output.staging import planar_axes
+from napari_scfnet.formats.stamp import stamp
+from napari_scfnet.formats.stored import color_bytes
+
+TYPES = {"T": "time", "C": "channel", "S": "channel"}
+RGBA = {"Red": (1, 0, 0), "Green": (0, 1, 0), "Blue": (0, 0, 1), "Alpha": (1, 1, 1)}
+
+
+def check(stack: Stack) -> None:
+    """Zarr holds every Stack."""
+
+
+def write(stack: Stack, folder: Path, progress: Progress) -> None:
+    """Describe the arrays in `folder`: in version 0.5 for zarr format 3, and 0.4 for format 2."""
+    zarr_format = zarr.open_array(folder / "0", mode="r").metadata.zarr_format
+    axes = planar_axes(stack)
+    multiscale = {
+        "name": stack.name,
+        "type": "mean",
+        "axes": [
+            {"name": axis.replace("S", "C").lower(), "type": TYPES.get(axis, "space")}
+            | ({"unit": UNITS[stack.units[axis]].name} if axis in stack.units else {})
+            for axis in axes
+        ],
+        "datasets": [
+            {
+                "path": str(number),
+                "coordinateTransformations": [
+                    {"type": "scale", "scale": [level.scale.get(axis, 1.0) for axis in axes]},
+                    {
+                        "type": "translation",
+                        "translation": [level.origin.get(axis, 0.0) for axis in axes],
+                    },
+                ],
+            }
+            for number, level in enumerate((stack, *stack.levels))
+        ],
+    }
+    omero = {"channels": _channels(stack)}
+    attributes: dict[str, Any] = {
+        "ome": {"version": "0.5", "multiscales": [multiscale], "omero": omero}
+    }
+    if zarr_format == 2:
+        attributes = {"multiscales": [multiscale | {"version": "0.4"}], "omero": omero}
+    group = zarr.open_group(folder, mode="a", zarr_format=zarr_format)
+    group.attrs.put(attributes | json.loads(stamp(stack)))
+
+
+def _channels(stack: Stack) -> list[dict[str, Any]]:
+    low, high = stack.display_range()
+    window = {"min": low, "max": high, "start": low, "end": high}
+    count = stack.sizes.get("S", stack.sizes.get("C", 1))
+    names: Any = list(RGBA) if "S" in stack.axes else stack.channels or [""] * count
+    colors: Any = list(RGBA.values()) if "S" in stack.axes else stack.colors or [None] * count
+    return [
+        {"label": name, "color": color_bytes(color).hex().upper(), "window": window, "active": True}
+        for name, color in zip(names[:count], colors, strict=False)
+    ]

@@ -1,0 +1,1 @@
+"""The pass that measures the sources before any fusing."""

@@ -1,0 +1,202 @@
+"""Stacks as napari layers, and layers as Stacks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_scfnet.core.stack import Color, Stack, geometry, labelled_axes, letter_of
+from napari_scfnet.core.units import UNITS, ratio, symbol
+from napari_scfnet.formats.stored import PRIMARIES, color_bytes
+from napari_scfnet.fusion.sources import MAX_SOURCES, split
+
+if TYPE_CHECKING:
+    from napari.layers import Image, Layer
+
+KEY = "napari-scfnet"  # in a layer's metadata, like these two: its `Origin`
+RESULT = "napari-scfnet result"  # "preview" or "final"
+RECORD = "napari-scfnet record"  # of a result that is not in a file
+VIEW_TILE = 1024
+NAMED = {color_bytes(color).hex(): name for name, color in PRIMARIES.items()}
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a layer shows: `data`, from channel `index` of the `count` in an image of a file."""
+
+    stack: Stack
+    data: Any
+    path: str | None
+    image: int
+    index: int
+    count: int
+    limits: tuple[float, float]  # the contrast limits that it started with
+
+    def __deepcopy__(self, memo: object) -> Origin:
+        return self  # napari copies the metadata of a duplicated layer
+
+
+def layer_data(stack: Stack, path: str | None = None, image: int = 0) -> list[LayerData]:
+    """One lazy layer for each channel."""
+    channels, layers = split(stack), []
+    for index, channel in enumerate(channels):
+        levels = [replace(level, tile=VIEW_TILE).data for level in (channel, *channel.levels)]
+        keywords = appearance(channel)
+        limits = keywords["contrast_limits"]
+        origin = Origin(channel, levels[0], path, image, index, len(channels), limits)
+        keywords |= {
+            "multiscale": len(levels) > 1,
+            "blending": "additive" if index else "translucent",
+            "metadata": {KEY: origin},
+        }
+        layers.append((levels if len(levels) > 1 else levels[0], keywords, "image"))
+    return layers
+
+
+def appearance(stack: Stack) -> dict[str, Any]:
+    """The keywords of an image layer that looks like a one-channel Stack and lies where it does."""
+    axes = stack.axes.replace("S", "")
+    matrix = shown_matrix(stack)
+    steps, shift = np.linalg.norm(matrix[:-1, :-1], axis=0), matrix[:-1, -1].copy()
+    matrix[:-1, :-1] /= steps
+    is_upright = np.allclose(matrix[:-1, :-1], np.eye(len(axes)))
+    return {
+        "name": stack.name,
+        "rgb": "S" in stack.axes,
+        "colormap": _colormap(next(iter(stack.colors), None), stack.inverted),
+        "contrast_limits": stack.display_range(),
+        "axis_labels": tuple(axes),
+        "units": tuple(
+            UNITS[unit].name if (unit := shown_unit(stack, a)) else "pixel" for a in axes
+        ),
+        "scale": tuple(steps),
+    } | ({"translate": tuple(shift)} if is_upright else {"affine": matrix})
+
+
+def shown_unit(stack: Stack, axis: str) -> str | None:
+    return stack.units.get("T" if axis == "T" else "X")
+
+
+def shown_matrix(stack: Stack) -> np.ndarray:
+    """From the indices of a layer of this Stack to its world, homogeneous."""
+    space = stack.affine()
+    if abs(stack.orientation[0, 0]) < 0.7:  # napari cannot slice a sagittal volume where it lies
+        space[:3] = np.linalg.solve(stack.orientation, space[:3])
+    matrix = np.diag([stack.scale.get("T", 1), 1, 1, 1, 1.0])
+    matrix[1:, 1:], matrix[0, -1] = space, stack.origin.get("T", 0)
+    kept = [*(index for index, axis in enumerate("TZYX") if axis in stack.axes), 4]
+    return matrix[np.ix_(kept, kept)]
+
+
+def origin_of(layer: Layer) -> Origin | None:
+    """Where the layer came from, unless its pixels or its place have since been changed."""
+    origin = layer.metadata.get(KEY)
+    if not isinstance(origin, Origin) or _levels(layer)[0] is not origin.data:
+        return None
+    axes = origin.stack.axes.replace("S", "")
+    units = [shown_unit(origin.stack, axis) for axis in axes]
+    if list(map(symbol, layer.units)) != units:
+        return None
+    return origin if np.allclose(_matrix(layer), shown_matrix(origin.stack), 1e-9, 1e-12) else None
+
+
+def axes_of(layer: Layer, channel_axis: int | None = None) -> str:
+    """A letter for each of the layer's axes: by its labels, else by position."""
+    if channel_axis is None and (labelled := labelled_axes(layer.axis_labels)):
+        return labelled
+    if channel_axis is None and layer.ndim == 5:
+        channel_axis = 1
+    if layer.ndim - (channel_axis is not None) not in (2, 3, 4):
+        raise ValueError(
+            f"{layer.name} has {layer.ndim} axes. Fusion takes time, channels, Z, Y and X at most."
+        )
+    if channel_axis is None:
+        return "TZYX"[-layer.ndim :]
+    rest = "TZYX"[1 - layer.ndim :]
+    return rest[:channel_axis] + "C" + rest[channel_axis:]
+
+
+def guess_channel_axis(layer: Image) -> int | None:
+    """For a layer that stands alone: its shortest axis, if that could hold channels."""
+    if layer.ndim < 3 or layer.rgb or "C" in map(letter_of, layer.axis_labels):
+        return None
+    sides = zip(_levels(layer)[0].shape, layer.axis_labels, strict=True)
+    unnamed = {axis: n for axis, (n, label) in enumerate(sides) if not letter_of(label)}
+    lengths = {axis: n for axis, n in unnamed.items() if 1 < n <= MAX_SOURCES}
+    return min(lengths, key=lengths.__getitem__, default=None)
+
+
+def stack_of(layer: Any, channel_axis: int | None = None) -> Stack:
+    """The layer's pixels and geometry, with its pyramid; it holds no reference to the layer."""
+    if channel_axis is None and (origin := origin_of(layer)):
+        stack = replace(origin.stack, name=layer.name, channels=[layer.name])
+        # What the file leaves open, the layer shows as a spacing of 1 from an origin of 0.
+        return replace(
+            stack, scale={"Y": 1, "X": 1} | stack.scale, origin={"Y": 0, "X": 0} | stack.origin
+        )
+    axes, matrix = axes_of(layer, channel_axis), _matrix(layer)
+    units = dict(zip(axes, map(symbol, layer.units), strict=True))
+    space = np.eye(4)
+    own = [*(axes.index(axis) for axis in "ZYX" if axis in axes), len(axes)]
+    shared = [*(index for index, axis in enumerate("ZYX") if axis in axes), 3]
+    space[np.ix_(shared, shared)] = matrix[np.ix_(own, own)]
+    space[:3] *= np.array([[ratio(units.get(axis), units["X"])] for axis in "ZYX"])
+    about = geometry(space, units["X"])
+    if "Z" not in axes:
+        del about["scale"]["Z"], about["origin"]["Z"]
+    if (time := axes.find("T")) >= 0:
+        about["scale"]["T"], about["origin"]["T"] = matrix[time, [time, -1]]
+        about["units"]["T"] = units["T"]
+    known = layer.metadata.get(KEY)
+    is_ours = isinstance(known, Origin) and _levels(layer)[0] is known.data
+    axes += "S" * getattr(layer, "rgb", False)
+    first, *smaller = (Stack(array, axes) for array in _levels(layer))
+    stack = replace(first, name=layer.name, record=layer.metadata.get(RECORD, {}), **about)
+    if is_ours:  # moved, but the same pixels
+        stack = replace(
+            stack, files=known.stack.files, record=known.stack.record, inverted=known.stack.inverted
+        )
+    levels = (
+        stack.level(lv.array, {a: first.sizes[a] / lv.sizes[a] for a in "ZYX" if a in axes})
+        for lv in smaller
+    )
+    return replace(stack, levels=tuple(levels))
+
+
+def color_of_layer(layer: Image) -> str | None:
+    """The layer's colormap as `fuse` takes it; None for greys, and for RGB."""
+    colors = layer.colormap.colors[:, :3]
+    if layer.rgb or np.ptp(colors, axis=1).max() < 0.02:
+        return None
+    if len(colors) > 2:
+        import cmap
+
+        if layer.colormap.name in cmap.Catalog().unique_keys():
+            return str(layer.colormap.name)
+    return "#" + color_bytes(tuple(colors[np.ptp(colors, axis=1).argmax()])).hex()
+
+
+def _colormap(color: Color | None, inverted: bool) -> Any:
+    code = color_bytes(color).hex()
+    if color is None or min(color) == max(color):
+        return "gray_r" if inverted else "gray"
+    return NAMED.get(code, f"#{code}")
+
+
+def _levels(layer: Any) -> list[Any]:
+    return list(layer.data) if layer.multiscale else [layer.data]
+
+
+def _matrix(layer: Layer) -> np.ndarray:
+    start = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    matrix = np.eye(layer.ndim + 1)
+    far = 2.0**20  # a long step keeps its digits beside a large offset
+    matrix[:-1, :-1] = np.transpose(
+        [(layer.data_to_world(far * step) - start) / far for step in np.eye(layer.ndim)]
+    )
+    matrix[:-1, -1] = start
+    return matrix

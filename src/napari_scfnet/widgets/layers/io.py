@@ -1,0 +1,40 @@
+"""napari's reader and writer."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_scfnet.formats.discovery.finding import dicom_below, format_of, members
+from napari_scfnet.formats.reading import read
+from napari_scfnet.formats.writing import write
+from napari_scfnet.widgets.layers.conversion import RESULT, LayerData, layer_data, stack_of
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    if not isinstance(path, str):
+        return None
+    place = Path(path)
+    is_ours = "://" in path or (place.exists() and (format_of(place) or _holds_images(place)))
+    return read_layers if is_ours else None
+
+
+def _holds_images(place: Path) -> bool:
+    return place.is_dir() and bool(members(place) or dicom_below(place))
+
+
+def read_layers(path: str) -> list[LayerData]:
+    return layer_data(read(path), path)
+
+
+def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+    """napari's dialog has already asked before an existing file is given here."""
+    from napari.layers import Image
+
+    try:
+        stack = stack_of(layer := Image(data, **attributes))
+        if RESULT in layer.metadata and "C" in stack.axes:  # only repeated, for the channel slider
+            stack = stack.select(C=0)
+        write(stack, path, overwrite=True)
+    except ValueError as error:  # napari would swallow it, and call this no valid writer
+        raise OSError(error) from error
+    return [path]

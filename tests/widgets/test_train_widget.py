@@ -1,0 +1,171 @@
+"""The Train widget, in a real viewer."""
+
+import numpy as np
+import pytest
+from conftest import save_ome, specimen
+from qtpy.QtWidgets import QFileDialog, QInputDialog
+from viewing import PATIENCE, dock, lacking_tooltips
+
+from napari_scfnet import fuse, load_model
+from napari_scfnet.network import library
+from napari_scfnet.network.catalog import own_models
+from napari_scfnet.network.model import Model
+from napari_scfnet.training import run
+from napari_scfnet.widgets.train import worker as train_worker
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, monkeypatch, plugin):
+    monkeypatch.setattr(run, "VALIDATION_BATCHES", 1)
+    viewer = make_napari_viewer(show=True)
+    for name, source in zip(("Phase", "GFP"), specimen(), strict=True):
+        viewer.add_image(source, name=name)
+    yield viewer
+    for widget in viewer.window.dock_widgets.values():
+        widget.release()
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Runs last 40 steps, whatever the clock says; this lists their keywords."""
+    calls, train = [], train_worker.train
+
+    def counted(examples, **keywords):
+        calls.append(keywords | {"examples": examples})
+        return train(examples, **keywords | {"minutes": None, "steps": keywords["seed"] or 40})
+
+    monkeypatch.setattr(train_worker, "train", counted)
+    return calls
+
+
+def opened(viewer, steps=0):
+    widget = dock(viewer, "Train")
+    widget.form.start.value, widget.form.seed.value = "scratch", steps
+    return widget
+
+
+def finish(qtbot, widget):
+    qtbot.waitUntil(lambda: widget.train_button.enabled, timeout=2 * PATIENCE)
+    return widget.status.line.value
+
+
+def under_way(qtbot, widget):
+    widget.train_button.native.click()
+    qtbot.waitUntil(
+        lambda: len(widget.plot.curves[1].getData()[0] if widget.after.layer else ()) > 2,
+        timeout=PATIENCE,
+    )
+
+
+def test_train_stop_resume_and_fuse_with_the_new_model(viewer, qtbot, runs):
+    fusing, widget = dock(viewer, "Fuse"), opened(viewer)
+    widget.form.name.value, widget.form.notes.value = "lab & co", "<b>60×</b>"
+    assert not widget.resume_button.enabled
+    under_way(qtbot, widget)
+    early = widget.after.layer.data
+    widget.stop_button.native.click()
+    assert "Stopped" in finish(qtbot, widget)
+    assert list(own_models()) == ["lab & co (stopped)"]
+
+    widget.resume_button.native.click()
+    assert "Faint spots kept" in finish(qtbot, widget)
+    assert not np.array_equal(widget.after.layer.data, early)
+    assert "Before training" in viewer.layers
+    assert load_model("lab & co").about["steps"] == 40
+    assert load_model("lab & co").about["notes"] == "<b>60×</b>"
+    assert not widget.resume_button.enabled
+
+    fusing.form.model.value = "lab & co"
+    fusing.run()
+    qtbot.waitUntil(lambda: fusing.run_button.enabled, timeout=PATIENCE)
+    np.testing.assert_allclose(viewer.layers[-1].data, fuse(specimen(), model="lab & co"), atol=1)
+
+
+def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
+    widget = opened(viewer)
+    widget.form.noise.value, widget.sources.rows[1].weight.value = 0.5, 1.5
+    under_way(qtbot, widget)
+    viewer.window.remove_dock_widget(widget.native)
+    widget._lane._thread.shutdown()
+    assert not own_models()
+    again = dock(viewer, "Train")
+    again.confirm, again.form.data.value, again.form.folder.value = (
+        lambda _: True,
+        "Folder",
+        "missing",
+    )
+    again.train()  # a new run that never starts must not cost the old one
+    assert "missing" in finish(qtbot, again)
+    again.resume_button.native.click()
+    assert "My model" in finish(qtbot, again)
+    assert (runs[1]["noise"], runs[1]["weights"], runs[1]["start"]) == (0.5, [1, 1.5], "scratch")
+
+
+def test_a_rectangle_with_strokes(viewer, qtbot, runs):
+    widget, labels = opened(viewer, steps=3), np.zeros((150, 170), np.uint8)
+    labels[specimen()[1] > 600] = 2
+    strokes = viewer.add_labels(labels[::2, ::2], scale=(2, 2))
+    viewer.add_shapes([[[10, 20], [120, 150]]])
+    widget.form.data.value, widget.form.labels.value = "Rectangle", id(strokes)
+    strokes.name = "renamed"
+    widget.train()
+    assert "My model" in finish(qtbot, widget)
+    assert runs[0]["region"] == {"Y": slice(10, 121), "X": slice(20, 151)}
+    assert runs[0]["painting"].source == 1
+
+
+def test_a_folder(viewer, qtbot, runs, tmp_path):
+    for seed in range(2):
+        save_ome(tmp_path / f"{seed}.ome.tif", specimen(seed=seed))
+    widget = opened(viewer, steps=3)
+    widget.form.data.value = "Folder"
+    widget.train()
+    assert "Choose the folder" in widget.status.line.value
+    widget.form.folder.value = tmp_path
+    widget.train()
+    finish(qtbot, widget)
+    assert load_model("My model").about["data"]["images"] == 2
+
+
+@pytest.mark.filterwarnings("ignore::napari_scfnet.Notice")
+def test_a_model_that_did_not_improve_is_not_stored(viewer, qtbot, runs):
+    widget = opened(viewer, steps=3)
+    widget.form.start.value = "general"
+    widget.form.learning_rate.set_choice("2", 2)
+    widget.form.learning_rate.value = 2
+    widget.train()
+    assert "did not improve" in finish(qtbot, widget)
+    assert not own_models()
+
+
+def test_the_library_s_buttons(viewer, qtbot, tmp_path, monkeypatch):
+    library.add(Model(load_model("general").network, "", {"notes": "my notes"}), "first")
+    widget, path = opened(viewer), tmp_path / "shared.safetensors"
+    qtbot.waitUntil(lambda: "my notes" in widget.library.about.value, timeout=PATIENCE)
+    for dialog, name, answer in (
+        (QFileDialog, "getSaveFileName", str(path)),
+        (QFileDialog, "getOpenFileName", str(path)),
+        (QInputDialog, "getText", "second"),
+    ):
+        monkeypatch.setattr(dialog, name, lambda *_, answer=answer, **__: (answer, True))
+    widget.confirm = lambda question: True
+    bring, export, rename, delete = (button.native.click for button in widget.library[-1])
+    for click, names in (
+        (export, ["first"]),
+        (rename, ["second"]),
+        (delete, []),
+        (bring, ["shared"]),
+    ):
+        click()
+        assert list(widget.library.models.choices) == list(own_models()) == names
+    path.write_bytes(b"no model")
+    bring()
+    assert "shared.safetensors is not a usable" in widget.status.line.value
+
+
+def test_it_fits_a_laptop_and_explains_itself(viewer):
+    widget = opened(viewer)
+    for size in (widget.native.minimumSizeHint(), widget.native.sizeHint()):
+        assert size.width() <= 420
+        assert size.height() <= 700 - widget.plot.height()
+    assert lacking_tooltips(widget) == []
