@@ -141,7 +141,7 @@ def commands(args, folder):
 
 def interactive(args, folder):
     from napari_scfnet import Settings
-    from napari_scfnet.core.parallel import quiet
+    from napari_scfnet.core.progress import quiet
     from napari_scfnet.widgets.fuse.request import Request
     from napari_scfnet.widgets.fuse.worker import Studio
     from napari_scfnet.widgets.layers.view import View

@@ -9,7 +9,7 @@ import napari
 from qtpy.QtWidgets import QApplication
 
 from napari_scfnet.cli.demo import demo
-from napari_scfnet.core.parallel import quiet
+from napari_scfnet.core.progress import quiet
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from napari_scfnet.batch.run import fuse_batch as fuse_batch
-    from napari_scfnet.core.stack import Notice as Notice
+    from napari_scfnet.core.errors import Notice as Notice
     from napari_scfnet.core.stack import Stack as Stack
     from napari_scfnet.formats.reading import read as read
     from napari_scfnet.formats.writing import write as write
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from napari_scfnet.training.trainer import train as train
 
 _HOMES = {
-    "Notice": "core.stack",
+    "Notice": "core.errors",
     "Painting": "training.painting",
     "Settings": "fusion.settings",
     "Stack": "core.stack",

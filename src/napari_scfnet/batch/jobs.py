@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from napari_scfnet.core.stack import Notice, Stack
+from napari_scfnet.core.errors import Notice
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.discovery.finding import format_of, members
 from napari_scfnet.formats.discovery.naming import (
     Group,

@@ -9,7 +9,8 @@ from typing import Any
 from napari_scfnet.batch.jobs import Inputs, Job, find_jobs, places_of
 from napari_scfnet.batch.survey import kind_of, survey_in, typical, unaligned
 from napari_scfnet.core.lazy import count_blocks
-from napari_scfnet.core.parallel import Progress, anywhere, quiet
+from napari_scfnet.core.parallel import anywhere
+from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.fingerprint import digest, portable_fingerprint
 from napari_scfnet.formats.output.safety import check_apart
@@ -143,14 +144,14 @@ def fuse_batch(
             )
     left = [index for index, job in enumerate(share) if job.name not in report.present]
 
-    def tick(phase: str = "Fusing", *_: int) -> None:
+    def tick(phase: Phase = Phase.FUSING, *_: int) -> None:
         done = len(report.written) + len(report.failed)
-        progress(phase if phase.startswith("Waiting") else "Fusing", done, len(left))
+        progress(phase if phase is Phase.WAITING else Phase.FUSING, done, len(left))
 
     # Whichever there are more of, images or tiles in each, are spread over the workers.
     grid = scenes[0].grid
     if len(left) > count_blocks(grid.shape, grid.chunks(settings.tile)):
-        outcomes = anywhere(batch, left, tick, "Fusing")
+        outcomes = anywhere(batch, left, tick, Phase.FUSING)
     else:
         outcomes = ((index, batch(index, tick)) for index in left)
     for index, reason in outcomes:

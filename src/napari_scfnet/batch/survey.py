@@ -10,8 +10,9 @@ import filelock
 import numpy as np
 
 from napari_scfnet.batch.jobs import Job
-from napari_scfnet.core.parallel import Progress
-from napari_scfnet.core.stack import Notice, Stack
+from napari_scfnet.core.errors import Notice
+from napari_scfnet.core.progress import Progress
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.fingerprint import digest
 from napari_scfnet.fusion.scene import Scene, arrange
 from napari_scfnet.fusion.settings import Settings

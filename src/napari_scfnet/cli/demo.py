@@ -4,7 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from napari_scfnet.core.atomic import write_whole
-from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.progress import Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.writing import write

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Phase, Progress
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def reporting() -> Iterator[Progress]:
     )
     tasks, logged = {}, set()
 
-    def progress(phase: str, done: int, total: int) -> None:
+    def progress(phase: Phase, done: int, total: int) -> None:
         if phase not in tasks:
             bar.start()
             tasks[phase] = bar.add_task(phase, completed=done)

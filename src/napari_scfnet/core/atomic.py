@@ -4,10 +4,14 @@ import os
 import uuid
 from pathlib import Path
 
+from napari_scfnet.core.errors import OutputExistsError
+
 
 def check_free(path: Path, *, overwrite: bool) -> None:
     if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists already. Choose another name, or allow overwriting.")
+        raise OutputExistsError(
+            f"{path} exists already. Choose another name, or allow overwriting."
+        )
 
 
 def write_whole(path: Path, content: bytes, *, overwrite: bool) -> None:

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from dask.system import CPU_COUNT
 
+from napari_scfnet.core.progress import Phase, Progress
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Progress = Callable[[str, int, int], None]
-"""Called with the phase, the work done and its total. Whatever it raises stops the job."""
 
 WORKERS: int = min(CPU_COUNT, 16)  # more threads only queue for the interpreter
 HEARTBEAT = 0.2  # seconds between progress calls while tiles are under way
@@ -24,10 +24,6 @@ _thread = threading.local()
 
 class Stopped(Exception):  # noqa: N818
     """The job was called off."""
-
-
-def quiet(phase: str, done: int, total: int) -> None:
-    """A `Progress` that shows nothing."""
 
 
 def stop_if_called_off() -> None:
@@ -64,7 +60,7 @@ def on_threads(
 
 
 def gather(
-    function: Callable[[Item], Result], items: list[Item], phase: str, progress: Progress
+    function: Callable[[Item], Result], items: list[Item], phase: Phase, progress: Progress
 ) -> list[Result]:
     """`map` on threads, with progress."""
     results: dict[int, Result] = {}
@@ -82,8 +78,8 @@ def gather(
 def anywhere(
     function: Callable[[Item], Result],
     items: Iterable[Item],
-    tick: Callable[[str], None],
-    phase: str,
+    tick: Callable[[Phase], None],
+    phase: Phase,
 ) -> Iterator[tuple[Item, Result]]:
     """Like `on_threads`, but on the cluster when a `dask.distributed` client is active.
 
@@ -110,8 +106,8 @@ def _on_cluster(
     client: Any,
     function: Callable[[Item], Result],
     queue: Iterator[Item],
-    tick: Callable[[str], None],
-    phase: str,
+    tick: Callable[[Phase], None],
+    phase: Phase,
 ) -> Iterator[tuple[Item, Result]]:
     from distributed import as_completed
 
@@ -127,7 +123,7 @@ def _on_cluster(
                 finishing.add(future)
             if not running:
                 return
-            tick(phase if threads else "Waiting for workers")
+            tick(phase if threads else Phase.WAITING)
             deadline = time.monotonic() + HEARTBEAT
             while not finishing.has_ready() and time.monotonic() < deadline:
                 time.sleep(0.005)

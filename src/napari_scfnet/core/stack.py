@@ -15,7 +15,8 @@ import numpy as np
 from napari_scfnet.core import units
 from napari_scfnet.core.adapters import as_lazy
 from napari_scfnet.core.lazy import Box, Converted, View, blocks, count_blocks, fitting_block
-from napari_scfnet.core.parallel import WORKERS, Progress, gather, quiet
+from napari_scfnet.core.parallel import WORKERS, gather
+from napari_scfnet.core.progress import Phase, Progress, quiet
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -29,10 +30,6 @@ MAX_PLANES = 10**7
 MAX_PIXELS = 10**14
 
 Color = tuple[float, float, float]
-
-
-class Notice(UserWarning):
-    """Something that was assumed or left undone, and that the user should know."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,7 +166,7 @@ class Stack:
             "record": self.record,
         }
 
-    def load(self, progress: Progress = quiet, phase: str = "Reading") -> np.ndarray:
+    def load(self, progress: Progress = quiet, phase: Phase = Phase.READING) -> np.ndarray:
         """All the pixels, computed tile by tile on this machine's cores."""
         values, block = np.empty(self.shape, self.dtype), list(self.chunks())
         rows = self.axes.index("Y")

@@ -11,7 +11,7 @@ import numpy as np
 from nibabel.openers import ImageOpener
 
 from napari_scfnet.core.lazy import Converted, Lazy
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack, geometry
 from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 from PIL import ImageOps, JpegImagePlugin, PngImagePlugin
 
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_scfnet.core.errors import Notice
 from napari_scfnet.core.lazy import Box, Lazy
-from napari_scfnet.core.stack import Notice, Stack
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.discovery.finding import blaming, entries_at
 from napari_scfnet.formats.discovery.naming import stem
 from napari_scfnet.formats.stored import Entry, to_stack

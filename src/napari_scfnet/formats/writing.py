@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_scfnet.core.lazy import Converted
-from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output import safety
 from napari_scfnet.formats.output.fingerprint import fingerprint
@@ -55,7 +55,7 @@ def write(
         finished = tiles if writer.zarr_format else work / output.name.lower()
         module.write(staged, finished, progress)
         if not writer.zarr_format:
-            progress("Packing", 1, 1)
+            progress(Phase.PACKING, 1, 1)
         safety.check_replaceable(output, overwrite=overwrite)
         done.unlink()  # the tiles are about to leave
         safety.publish(finished, output)

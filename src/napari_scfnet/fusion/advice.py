@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from napari_scfnet.core.parallel import Progress, gather
+from napari_scfnet.core.parallel import gather
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.scene import Scene
 from napari_scfnet.fusion.sources import Sources, split
@@ -40,7 +41,7 @@ def clear_shifts(scene: Scene, progress: Progress) -> dict[str, float]:
     found = gather(
         lambda s: register(base, s.stack, scene.grid, s.matrices[0], "shift", times),
         others,
-        "Aligning",
+        Phase.ALIGNING,
         progress,
     )
     lengths = {

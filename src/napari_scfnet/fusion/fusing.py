@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_scfnet.core.lazy import View
-from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import TILE, Stack
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.color import choose_hues, default_colors, stated_colors
@@ -138,7 +138,7 @@ def fuse(
     if isinstance(sources, Stack) or any(isinstance(source, Stack) for source in sources):
         return fused
     eager = all(isinstance(source, np.ndarray) for source in sources)
-    result = fused.load(progress, "Fusing") if eager else fused.data
+    result = fused.load(progress, Phase.FUSING) if eager else fused.data
     longest = max((source.shape for source in sources), key=len)
     was_flattened = len(longest) > 4 and not region and not hasattr(sources[0], "dims")
     return result.reshape(*longest[:-3], *result.shape[1:]) if was_flattened else result

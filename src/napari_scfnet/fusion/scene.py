@@ -12,9 +12,11 @@ import numpy as np
 from napari_scfnet.align import grids
 from napari_scfnet.align.resample import project as flatten
 from napari_scfnet.align.resample import resample
+from napari_scfnet.core.errors import Notice
 from napari_scfnet.core.lazy import Box
-from napari_scfnet.core.parallel import Progress, gather, quiet
-from napari_scfnet.core.stack import Notice, Stack
+from napari_scfnet.core.parallel import gather
+from napari_scfnet.core.progress import Phase, Progress, quiet
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.settings import ALIGNMENTS
 from napari_scfnet.fusion.sources import Choice, Sources, choose, find, split
 
@@ -129,7 +131,7 @@ def _registered(source: Source, base: Stack, kind: str, drift: bool, progress: P
     found = gather(
         lambda span: register(base, source.stack, source.grid, start, kind, span),
         spans,
-        "Aligning",
+        Phase.ALIGNING,
         progress,
     )
     weak = [span[0] for span, estimate in zip(spans, found, strict=True) if not estimate.is_sure]

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.core.lazy import extent
-from napari_scfnet.core.parallel import Progress, quiet
+from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion.brightness import brightness
 from napari_scfnet.fusion.devices import CPU
 from napari_scfnet.fusion.fusing import fuse, model_for
@@ -113,7 +113,7 @@ def compare(
     for number, method in enumerate(methods):
 
         def tick(*_: object, done: int = number) -> None:
-            progress("Comparing", done, len(methods))
+            progress(Phase.COMPARING, done, len(methods))
 
         fusion = fusion_of(
             method=method,
@@ -123,7 +123,7 @@ def compare(
             progress=tick,
         )
         rows[method], results[method] = assess(fusion, planes), fusion(planes[0])
-    progress("Comparing", len(methods), len(methods))
+    progress(Phase.COMPARING, len(methods), len(methods))
     names = [scene.names[index] for index in scene.order]
     return Comparison(rows, list(zip(names, planes[0], strict=True)), results)
 

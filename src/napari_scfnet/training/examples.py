@@ -11,9 +11,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from napari_scfnet.batch.jobs import Inputs, find_jobs
+from napari_scfnet.core.errors import Notice
 from napari_scfnet.core.lazy import Box
-from napari_scfnet.core.parallel import quiet
-from napari_scfnet.core.stack import Notice, Stack
+from napari_scfnet.core.progress import quiet
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.brightness import read_plane
 from napari_scfnet.fusion.scene import Region, Scene
 from napari_scfnet.fusion.sources import choose, split

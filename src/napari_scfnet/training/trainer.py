@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from napari_scfnet.core.parallel import Progress, quiet
-from napari_scfnet.core.stack import Notice
+from napari_scfnet.core.errors import Notice
+from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.scene import arrange, check_keywords
 from napari_scfnet.fusion.settings import ARRANGING
@@ -201,7 +201,7 @@ def _advance(
         if not history.validation:
             review()
         while (share := share_done()) < 1:
-            progress("Training", int(1000 * share), 1000)
+            progress(Phase.TRAINING, int(1000 * share), 1000)
             if stop():
                 save()  # without a validation, which an unbroken run would not have here
                 return "stopped"
@@ -217,7 +217,7 @@ def _advance(
         )
         warnings.warn(message, Notice, stacklevel=3)
         return "diverged"
-    progress("Training", 1000, 1000)
+    progress(Phase.TRAINING, 1000, 1000)
     return "finished"
 
 
@@ -241,12 +241,12 @@ def _concluded(
     crops = [at_least(held_out.draw(rng), SCORED_SIDE) for _ in range(3)]
     scores = {}
     for index, (when, model) in enumerate({"before": first, "after": best}.items()):
-        progress("Scoring", index, 2)
+        progress(Phase.SCORING, index, 2)
         found = assess(fusion_of(model=model, device=device), crops)
         scores[when] = {
             key: round(value, 4) for key, value in found.items() if math.isfinite(value)
         }
-    progress("Scoring", 2, 2)
+    progress(Phase.SCORING, 2, 2)
     scene, losses = parts[0].image.scene, [loss for _, loss in run.history.validation]
     best.about = {
         "parent": parent,

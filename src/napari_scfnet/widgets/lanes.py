@@ -12,7 +12,8 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 
-from napari_scfnet.core.parallel import Progress, Stopped, quiet
+from napari_scfnet.core.parallel import Stopped
+from napari_scfnet.core.progress import Phase, Progress, quiet
 
 TELL_EVERY = 0.05  # seconds
 
@@ -24,7 +25,7 @@ class Job:
         self._lane, self._on_progress, self._told = lane, on_progress, 0.0
         self.cancelled = threading.Event()
 
-    def progress(self, phase: str, done: int, total: int) -> None:
+    def progress(self, phase: Phase, done: int, total: int) -> None:
         """The `Progress` to pass on; it ends the job once that is cancelled."""
         if self.cancelled.is_set():
             raise Stopped
@@ -63,7 +64,7 @@ class Lane(QObject):
 
         def run() -> None:
             try:
-                job.progress("Starting", 0, 0)
+                job.progress(Phase.STARTING, 0, 0)
                 job.tell(self._finish, on_done, work(job))
             except Stopped:
                 job.tell(self._finish, on_cancelled)

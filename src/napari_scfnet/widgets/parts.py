@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
+from napari_scfnet.core.progress import Phase
 from napari_scfnet.fusion.settings import ALIGNMENTS
 from napari_scfnet.widgets.lanes import Lane, in_words
 
@@ -122,7 +123,7 @@ class Status(Container):
         self.say(message)
         self.line.native.setStyleSheet(f"color: {ERROR_COLOR}")
 
-    def advance(self, phase: str, done: int, total: int) -> None:
+    def advance(self, phase: Phase, done: int, total: int) -> None:
         if phase != self._phase:
             self.say("")
             self._phase, self._since, self._first = phase, time.monotonic(), done

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from napari_scfnet.core.errors import UnreadableError
 from napari_scfnet.formats.discovery import folder
 from napari_scfnet.formats.discovery.naming import natural
 from napari_scfnet.formats.registry import READERS
@@ -12,10 +13,6 @@ from napari_scfnet.formats.stored import Entry, Stored
 
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup", ".zattrs")
 DICOM_INDEX = "DICOMDIR"
-
-
-class UnreadableError(OSError, ValueError):
-    """A file is damaged, incomplete, or not what it seems."""
 
 
 @contextmanager

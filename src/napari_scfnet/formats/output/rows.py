@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_scfnet.core.lazy import blocks, count_blocks, fitting_block
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
 
 BAND = 2**24  # values
@@ -17,6 +17,6 @@ def rows(stack: Stack, order: str, progress: Progress) -> Iterator[np.ndarray]:
     shape = [stack.sizes[axis] for axis in axes]
     block = fitting_block(shape, BAND)
     for index, box in enumerate(blocks(shape, block)):
-        progress("Packing", index, count_blocks(shape, block))
+        progress(Phase.PACKING, index, count_blocks(shape, block))
         values = stack.array.read(tuple(box[axes.index(axis)] for axis in stack.axes))
         yield values.transpose([stack.axes.index(axis) for axis in axes])

@@ -10,7 +10,8 @@ import zarr
 from zarr.codecs import BloscCodec
 
 from napari_scfnet.core.lazy import Box, Lazy, View, Wrapped, blocks, count_blocks
-from napari_scfnet.core.parallel import Progress, anywhere
+from napari_scfnet.core.parallel import anywhere
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import TILE, Stack
 from napari_scfnet.formats.registry import Writer
 
@@ -51,9 +52,9 @@ def stage(stack: Stack, folder: Path, done: Path, writer: Writer, progress: Prog
     done.touch()
     finished = bytearray(done.read_bytes().ljust(total, b"\0"))
     count, first = sum(finished), 0
-    phase = "Fusing" if stack.record else "Writing"
+    phase = Phase.FUSING if stack.record else Phase.WRITING
 
-    def tick(doing: str) -> None:
+    def tick(doing: Phase) -> None:
         progress(doing, count, total)
 
     with done.open("r+b", buffering=0) as log:

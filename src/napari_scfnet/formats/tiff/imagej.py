@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.rows import rows
 from napari_scfnet.formats.stamp import stamp

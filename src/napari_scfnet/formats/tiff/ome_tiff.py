@@ -10,7 +10,8 @@ import numpy as np
 import tifffile
 
 from napari_scfnet.core.lazy import blocks, count_blocks
-from napari_scfnet.core.parallel import WORKERS, Progress
+from napari_scfnet.core.parallel import WORKERS
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import TILE, Stack
 from napari_scfnet.core.units import ratio
 from napari_scfnet.formats.stamp import stamp
@@ -40,7 +41,7 @@ def write(stack: Stack, path: Path, progress: Progress) -> None:
             if level is stack:
                 role = {"subifds": len(stack.levels), "metadata": _metadata(stack)}
             tiff.write(
-                _tiles(level, reads, tile[1], lambda: progress("Packing", next(done), total)),
+                _tiles(level, reads, tile[1], lambda: progress(Phase.PACKING, next(done), total)),
                 shape=level.shape,
                 dtype=level.dtype,
                 tile=tile,

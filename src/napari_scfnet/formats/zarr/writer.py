@@ -6,7 +6,7 @@ from typing import Any
 
 import zarr
 
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.units import UNITS
 from napari_scfnet.formats.output.staging import planar_axes

@@ -7,7 +7,8 @@ from collections import defaultdict
 import numpy as np
 
 from napari_scfnet.core.lazy import Box, extent
-from napari_scfnet.core.parallel import Progress, gather
+from napari_scfnet.core.parallel import gather
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.fusion.scene import Scene, Source
 
 NEIGHBOURHOOD = 1024  # windows within one such square are read together
@@ -39,7 +40,7 @@ def read_sample(scene: Scene, boxes: list[Box], progress: Progress) -> list[np.n
         cell = (box[0].start, box[1].start, *(part.start // NEIGHBOURHOOD for part in box[2:]))
         groups[cell].append(box)
     jobs = list(itertools.product(groups.values(), scene.sources))
-    windows = gather(lambda job: _read_near(*job), jobs, "Surveying", progress)
+    windows = gather(lambda job: _read_near(*job), jobs, Phase.SURVEYING, progress)
     count = len(scene.sources)
     return [np.concatenate(windows[index::count]) for index in range(count)]
 

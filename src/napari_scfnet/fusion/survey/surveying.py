@@ -15,7 +15,8 @@ import torch
 
 from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.core.lazy import whole
-from napari_scfnet.core.parallel import Progress, gather, quiet
+from napari_scfnet.core.parallel import gather
+from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.brightness import brightness
 from napari_scfnet.fusion.scene import Scene, arrange, check_keywords
@@ -150,7 +151,7 @@ def measure(
         return measure_tone(sample[index], limits[index], inverted=inverted)
 
     devices.note_cores()
-    tones = gather(tone_of, list(range(len(sample))), "Surveying", progress)
+    tones = gather(tone_of, list(range(len(sample))), Phase.SURVEYING, progress)
     plain = Survey(tuple(tones), scene.base)
     if model is None:
         return plain

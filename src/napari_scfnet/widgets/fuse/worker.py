@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.fingerprint import digest
 from napari_scfnet.formats.reading import read
@@ -111,7 +111,7 @@ class Studio:
         fused = fuse(request.stacks, region=request.region(), progress=progress, **keywords)
         if path is None and fused.nbytes <= LAYER_BYTES and max(fused.shape[-3:]) <= LAYER_SIDE:
             looks = appearance(fused) | {"metadata": {RECORD: fused.record}}
-            layer, news = (fused.load(progress, "Fusing"), looks, "image"), "Done."
+            layer, news = (fused.load(progress, Phase.FUSING), looks, "image"), "Done."
         else:
             path = path or _spare_path(fused)
             write(fused, path, overwrite=overwrite, progress=progress)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from napari_scfnet.core.parallel import Progress
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.fusion.fusing import fuse_scene
 from napari_scfnet.fusion.scene import Region, Scene, arrange
 from napari_scfnet.fusion.settings import ARRANGING
