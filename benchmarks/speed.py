@@ -144,9 +144,9 @@ def interactive(args, folder):
     from napari_scfnet.core.progress import quiet
     from napari_scfnet.widgets.fuse.request import Request
     from napari_scfnet.widgets.fuse.worker import Studio
-    from napari_scfnet.widgets.layers.view import View
+    from napari_scfnet.widgets.layers.view import WorldRegion
 
-    rows, view = [], View({}, {"Y": (100, 900), "X": (100, 1100)}, {})
+    rows, view = [], WorldRegion({}, {"Y": (100, 900), "X": (100, 1100)}, {})
     for count in (2, 6):
         stacks, studio = [Stack(source) for source in field(count, 2048)], Studio()
         times = []

@@ -7,7 +7,7 @@ from napari_scfnet.align.grids import common_grid
 from napari_scfnet.align.resample import project
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.settings import Settings
-from napari_scfnet.widgets.layers.view import View
+from napari_scfnet.widgets.layers.view import WorldRegion
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Request:
     stacks: list[Stack]
     settings: Settings
     version: int  # changes with the sources' pixels or places
-    plane: View | None = None  # the parts to keep, if not everything
-    area: View | None = None
+    plane: WorldRegion | None = None  # the parts to keep, if not everything
+    area: WorldRegion | None = None
 
     def region(self) -> dict[str, int | slice]:
         """A single plane keeps its T and Z axes, so that it lies in its place among the others."""

@@ -25,7 +25,7 @@ from napari_scfnet.network.catalog import user_folder
 from napari_scfnet.quality.comparison import Comparison, compare
 from napari_scfnet.widgets.fuse.request import Request
 from napari_scfnet.widgets.layers.conversion import RECORD, LayerData, appearance, layer_data
-from napari_scfnet.widgets.layers.view import View
+from napari_scfnet.widgets.layers.view import WorldRegion
 
 PREVIEW_PIXELS = 1.25e6
 COMPARED_PIXELS = 3e5
@@ -66,7 +66,7 @@ class Studio:
         make = partial(measure, sample, scene.only(kept), ranges, model, settings.device, progress)
         return self._latest("survey", (key, kept, ranges, model and model.hash), make)
 
-    def preview(self, request: Request, view: View, progress: Progress) -> Outcome:
+    def preview(self, request: Request, view: WorldRegion, progress: Progress) -> Outcome:
         settings, scene = request.settings, self.scene(request, progress)
         small, region, step = zoom_out(scene, view.region(scene.grid), PREVIEW_PIXELS)
         looks = {key: getattr(settings, key) for key in LOOKS}
@@ -85,7 +85,7 @@ class Studio:
     def shifts(self, request: Request, progress: Progress) -> dict[str, float]:
         return clear_shifts(self.scene(request, progress), progress)
 
-    def compare(self, request: Request, view: View, progress: Progress) -> Comparison:
+    def compare(self, request: Request, view: WorldRegion, progress: Progress) -> Comparison:
         """The view as the preview has it, with the ranges of the whole image."""
         settings, scene = request.settings, self.scene(request, progress)
         weights = weighted(settings.weights, len(scene.sources))

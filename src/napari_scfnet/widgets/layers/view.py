@@ -13,7 +13,7 @@ from napari_scfnet.widgets.layers.conversion import shown_matrix, shown_unit
 
 
 @dataclass(frozen=True)
-class View:
+class WorldRegion:
     """World coordinates by axis letter: the sliders' point, and the two ends of Y and X."""
 
     point: dict[str, float]
@@ -51,13 +51,13 @@ class View:
         return value * ratio(self.units.get(axis), shown_unit(grid, axis))
 
 
-def current_view(viewer: Any, axes: str) -> View:
+def current_view(viewer: Any, axes: str) -> WorldRegion:
     """`axes` names the viewer's last dimensions."""
     camera, dims = viewer.scene.camera, viewer.dims
     reach = np.array(viewer.canvas.size) / camera.zoom / 2
     ends = {a: (c - r, c + r) for a, c, r in zip("YX", camera.center[-2:], reach, strict=True)}
     units = dict(zip(reversed(axes), map(symbol, reversed(dims.units or ())), strict=False))
-    return View(dict(zip(reversed(axes), reversed(dims.point), strict=False)), ends, units)
+    return WorldRegion(dict(zip(reversed(axes), reversed(dims.point), strict=False)), ends, units)
 
 
 def shows_planes(viewer: Any, axes: str) -> bool:
@@ -66,7 +66,7 @@ def shows_planes(viewer: Any, axes: str) -> bool:
     return len(shown) == 2 and shown == [axes.index(axis) - len(axes) for axis in "YX"]
 
 
-def rectangle(viewer: Any) -> View:
+def rectangle(viewer: Any) -> WorldRegion:
     """The bounds of the selected shape in the topmost Shapes layer, or else of its last one."""
     layer = next(
         (la for la in reversed(viewer.layers) if isinstance(la, Shapes) and la.nshapes), None
@@ -77,4 +77,4 @@ def rectangle(viewer: Any) -> View:
         [layer.data_to_world(c)[-2:] for c in layer.data[max(layer.selected_data, default=-1)]]
     )
     ends = {axis: (along.min(), along.max()) for axis, along in zip("YX", corners.T, strict=True)}
-    return View({}, ends, dict(zip("YX", map(symbol, layer.units[-2:]), strict=True)))
+    return WorldRegion({}, ends, dict(zip("YX", map(symbol, layer.units[-2:]), strict=True)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.network.catalog import SUFFIX, user_folder
-from napari_scfnet.widgets.layers.view import View
+from napari_scfnet.widgets.layers.view import WorldRegion
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Lesson:
     notes: str
     data: list[Stack] | Path  # the sources of one image, or a folder of many
     keywords: dict[str, Any]  # of `train`
-    view: View | None = None  # where to show before and after
-    area: View | None = None  # the rectangle to train on
+    view: WorldRegion | None = None  # where to show before and after
+    area: WorldRegion | None = None  # the rectangle to train on
     painting: tuple[int, Any] | None = None  # a source's index, and the labels on it
 
     @property
