@@ -72,7 +72,7 @@ def main(folder):
     rows.append(["napari alone, redrawing", "", "", max(redraw(viewer) for _ in range(5))])
     widget.to_file.value, widget.path.value = True, folder / "out.zarr"
     for phase, align in (("Aligning", "affine"), ("Surveying", None), ("Fusing", None)):
-        widget.form.align.value = align
+        widget.form["align"].value = align
         widget.run()
         _, pause = until(lambda phase=phase: phase in widget.status.line.value)
         pause = max(pause, rest(3)[1]) if phase == "Fusing" else pause

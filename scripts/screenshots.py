@@ -46,7 +46,7 @@ def main(scratch):
     viewer.close()
 
     viewer, widget = opened("Train")
-    widget.form.minutes.value = 0.4
+    widget.form["minutes"].value = 0.4
     widget.train()
     wait(lambda: widget.train_button.enabled)
     viewer.window.screenshot(IMAGES / "train.png", flash=False)

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from conftest import save_ome, specimen
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QOpenGLContext
-from qtpy.QtWidgets import QApplication, QPushButton
+from qtpy.QtWidgets import QApplication, QOpenGLWidget, QPushButton
 from test_align import two_modalities
 from viewing import PATIENCE, dock, lacking_tooltips, lies_on
 
@@ -24,6 +24,7 @@ from napari_scfnet.fusion import engine
 from napari_scfnet.fusion.settings import METHODS
 from napari_scfnet.widgets.fuse import worker as fuse_worker
 from napari_scfnet.widgets.fuse.repeat import as_command, as_python
+from napari_scfnet.widgets.layers.canvas import canvas_widget
 
 
 class Bench:
@@ -128,7 +129,7 @@ def test_the_base_is_guessed_and_hidden_layers_are_left_out(bench):
 def test_the_preview_follows_weights_limits_view_and_sliders(bench):
     sources = specimen((3, 600, 700))
     widget = bench.open(*sources)
-    widget.sources.rows[1].weight.value = 2
+    widget.source_list.rows[1].weight.value = 2
     bench.viewer.layers["s1"].contrast_limits = (50, 700)
     bench.viewer.dims.set_current_step(0, 2)
     bench.viewer.scene.camera.zoom, bench.viewer.scene.camera.center = 4, (0, 400, 300)
@@ -147,9 +148,9 @@ def test_a_stale_preview_is_dropped(bench, held):
     widget, shown = bench.open(*sources), []
     bench.settle().events.data.connect(lambda event: shown.append(event.value))
     held.arm()
-    widget.form.method.value = "max"
+    widget.form["method"].value = "max"
     bench.qtbot.waitUntil(held.started.is_set)
-    widget.form.method.value = "mean"
+    widget.form["method"].value = "mean"
     bench.qtbot.waitUntil(held.ended.is_set)
     held.go.set()
     bench.settle()
@@ -163,7 +164,7 @@ def test_zoomed_out_it_says_what_it_works_from(bench, coarse):
         [da.from_array(source[::step, ::step]) for step in (1, 2, 4, 8)] for source in sources
     ]
     widget = bench.open(*(pyramids if coarse == "pyramid level" else sources))
-    widget.form.method.value = "max"
+    widget.form["method"].value = "max"
     preview = bench.settle()
     assert f"{coarse} (1:4)" in widget.preview.news.value
     assert (list(preview.scale), list(preview.translate)) == ([4, 4], [1.5, 1.5])
@@ -219,7 +220,7 @@ def test_a_layer_from_a_file_can_be_moved_by_hand(bench, tmp_path):
 
 def test_projecting_a_layer_whose_channels_lie_after_z(bench):
     sources = specimen((20, 40, 50))
-    bench.open(np.stack(sources, 1)).form.project.value = True
+    bench.open(np.stack(sources, 1)).form["project"].value = True
     np.testing.assert_allclose(bench.run().data, fuse(sources, project=True), atol=1)
 
 
@@ -230,22 +231,22 @@ def test_saved_settings_find_their_layers_again(bench, tmp_path, names):
     )
     bench.viewer.layers.remove(layers[0])
     widget = bench.open()
-    widget.sources.rows[1].weight.value = 2
+    widget.source_list.rows[1].weight.value = 2
     widget.save_settings(tmp_path / "s.json")
-    widget.sources.rows[1].weight.value = 1
+    widget.source_list.rows[1].weight.value = 1
     bench.viewer.layers.reverse()
     widget.load_settings(tmp_path / "s.json")
-    assert [row.layer for row in widget.sources.rows if row.weight.value == 2] == [layers[2]]
+    assert [row.layer for row in widget.sources.rows if row.weight == 2] == [layers[2]]
 
 
 def test_a_clear_shift_is_noticed_and_corrected(bench):
     base, other = two_modalities((200, 200))
     widget = bench.open(base, np.roll(other, 6, 1))
-    bench.qtbot.waitUntil(lambda: "6.0 px" in widget.preview.advice.value, timeout=PATIENCE)
-    widget.preview.correct.native.click()
+    bench.qtbot.waitUntil(lambda: "6.0 px" in widget.preview.advice.text.value, timeout=PATIENCE)
+    widget.preview.advice.correct.native.click()
     bench.settle()
     assert "moved by 6.0 px" in widget.preview.news.value
-    assert not widget.preview.correct.visible
+    assert not widget.preview.advice.correct.visible
 
 
 def test_compare(bench):
@@ -281,7 +282,7 @@ def test_a_file_opens_as_a_multiscale_layer_and_is_replaced_only_if_the_user_agr
     widget = bench.open(*specimen((60, 1200)))
     widget.to_file.value, widget.path.value = True, tmp_path / "a.ome.zarr"
     assert bench.run().multiscale
-    widget.form.method.value = "max"
+    widget.form["method"].value = "max"
     for answer, method in ((False, "scfnet"), (True, "max")):
         widget.confirm = lambda question, answer=answer: answer
         bench.run()
@@ -304,7 +305,7 @@ def test_the_copied_command_and_python_and_the_saved_settings_repeat_the_run(
     layers = bench.viewer.open(well, plugin=plugin)
     widget = bench.open()
     layers[-1].contrast_limits, layers[-1].colormap = (90, 1500), "magma"
-    widget.sources.rows[1].weight.value = 1.5
+    widget.source_list.rows[1].weight.value = 1.5
     expected = bench.run().data
     widget.copy(as_command)
     command = shlex.split(QApplication.clipboard().text())
@@ -425,7 +426,7 @@ class TestMidRun:
 
 def test_rows_of_deleted_layers_are_destroyed_and_never_become_windows(bench):
     widget = bench.open(*specimen(count=3))
-    natives, gone = [row.native for row in widget.sources.rows], []
+    natives, gone = [row.native for row in widget.source_list.rows], []
     for native in natives:
         native.destroyed.connect(lambda: gone.append(1))
     bench.viewer.layers.clear()
@@ -448,9 +449,9 @@ def test_another_image_of_a_file_is_chosen_and_copied(bench, tmp_path, recwarn):
             tiff.write(np.stack(specimen(seed=seed)), metadata={"axes": "CYX"})
     bench.viewer.open(tmp_path / "a.ome.tif", plugin="napari-scfnet")
     widget = bench.open()
-    assert "2 images" in widget.sources.reading.notes.value
-    widget.sources.reading.image.native.activated.emit(1)
-    bench.qtbot.waitUntil(lambda: widget.sources.reading.image.value == 1)
+    assert "2 images" in widget.source_list.reading.notes.value
+    widget.source_list.reading.image.native.activated.emit(1)
+    bench.qtbot.waitUntil(lambda: widget.source_list.reading.image.value == 1)
     bench.settle()
     np.testing.assert_allclose(bench.run().data, fuse(specimen(seed=1)), atol=1)
     widget.copy(as_command)
@@ -459,18 +460,58 @@ def test_another_image_of_a_file_is_chosen_and_copied(bench, tmp_path, recwarn):
 
 def test_a_guessed_channel_axis_is_said_and_its_result_is_saved_once(bench, tmp_path):
     widget = bench.open(np.stack(specimen((20, 40, 50)), 1))
-    assert "Axis 1 of s0 is taken for channels" in widget.sources.reading.notes.value
+    assert "Axis 1 of s0 is taken for channels" in widget.source_list.reading.notes.value
     bench.run().save(str(tmp_path / "a.ome.tif"), plugin="napari-scfnet")
     saved = read(tmp_path / "a.ome.tif")
     assert (saved.axes, saved.record["model"]["name"]) == ("ZYX", "general")
-    widget.sources.channel_axis.value = 0
+    widget.source_list.channel_axis.value = 0
     bench.viewer.layers.clear()
-    assert widget.sources.channel_axis.value == "guess"
+    assert widget.source_list.channel_axis.value == "guess"
+
+
+def test_the_controls_start_at_the_defaults_and_take_any_settings(bench):
+    widget = bench.open(*specimen())
+    assert widget.form.settings() == Settings(base=0)
+    unlisted = Settings(base=1, weights=[1, 7.5], invert=(0,), tile=768, dtype="uint8", drift=True)
+    widget.form.apply(unlisted)
+    assert widget.form.settings() == unlisted
+    first, second = widget.source_list.rows
+    assert (first.invert.value, second.weight.value) == (True, 7.5)
+    assert widget.source_list.base.current_choice == "s1"
+
+
+def test_the_preview_follows_a_drop_down_back_to_its_first_choice(bench):
+    widget = bench.open(*specimen())
+    widget.form["dtype"].value = "float32"
+    assert bench.settle().data.dtype == np.float32
+    widget.form["dtype"].value = None
+    assert bench.settle().data.dtype == np.uint16
+
+
+def test_what_the_user_chose_outlasts_new_layers_and_new_names(bench):
+    widget = bench.open(*specimen(count=3), colormap="green")
+    widget.source_list.rows[2].ticked.native.click()
+    widget.source_list.base.value = widget.sources.rows[1]
+    widget.form["color"].native.click()
+    bench.viewer.layers["s1"].name = "renamed"
+    bench.viewer.add_image(specimen()[0], name="Phase", colormap="red")
+    bench.settle()
+    assert [row.title for row in widget.sources.ticked] == ["s0", "renamed", "Phase"]
+    assert widget.source_list.base.current_choice == "renamed"
+    assert widget.form.settings() == Settings(base=1, color=False)
+
+
+def test_napari_keeps_its_canvas_where_we_look_for_it(bench):
+    bench.open()
+    assert isinstance(canvas_widget(bench.viewer), QOpenGLWidget), (
+        "napari has moved its private `window._qt_viewer.canvas.native`. Update "
+        "widgets/layers/canvas.py, or deleting a layer may crash the viewer."
+    )
 
 
 def test_layers_are_removed_in_the_canvas_s_opengl_context(bench):
     bench.open(*specimen(count=3))
-    canvas, current = bench.viewer.window._qt_viewer.canvas.native, []
+    canvas, current = canvas_widget(bench.viewer), []
     bench.viewer.layers.events.removed.connect(
         lambda: current.append(QOpenGLContext.currentContext()), position="first"
     )

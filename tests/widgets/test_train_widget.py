@@ -1,5 +1,7 @@
 """The Train widget, in a real viewer."""
 
+import json
+
 import numpy as np
 import pytest
 from conftest import save_ome, specimen
@@ -40,7 +42,7 @@ def runs(monkeypatch):
 
 def opened(viewer, steps=0):
     widget = dock(viewer, "Train")
-    widget.form.start.value, widget.form.seed.value = "scratch", steps
+    widget.form["start"].value, widget.form["seed"].value = "scratch", steps
     return widget
 
 
@@ -59,7 +61,7 @@ def under_way(qtbot, widget):
 
 def test_train_stop_resume_and_fuse_with_the_new_model(viewer, qtbot, runs):
     fusing, widget = dock(viewer, "Fuse"), opened(viewer)
-    widget.form.name.value, widget.form.notes.value = "lab & co", "<b>60×</b>"
+    widget.form["name"].value, widget.form["notes"].value = "lab & co", "<b>60×</b>"
     assert not widget.resume_button.enabled
     under_way(qtbot, widget)
     early = widget.after.layer.data
@@ -75,7 +77,7 @@ def test_train_stop_resume_and_fuse_with_the_new_model(viewer, qtbot, runs):
     assert load_model("lab & co").about["notes"] == "<b>60×</b>"
     assert not widget.resume_button.enabled
 
-    fusing.form.model.value = "lab & co"
+    fusing.form["model"].value = "lab & co"
     fusing.run()
     qtbot.waitUntil(lambda: fusing.run_button.enabled, timeout=PATIENCE)
     np.testing.assert_allclose(viewer.layers[-1].data, fuse(specimen(), model="lab & co"), atol=1)
@@ -83,13 +85,13 @@ def test_train_stop_resume_and_fuse_with_the_new_model(viewer, qtbot, runs):
 
 def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
     widget = opened(viewer)
-    widget.form.noise.value, widget.sources.rows[1].weight.value = 0.5, 1.5
+    widget.form["noise"].value, widget.source_list.rows[1].weight.value = 0.5, 1.5
     under_way(qtbot, widget)
     viewer.window.remove_dock_widget(widget.native)
-    widget._lane._thread.shutdown()
+    widget._runner._executor.shutdown()
     assert not own_models()
     again = dock(viewer, "Train")
-    again.confirm, again.form.data.value, again.form.folder.value = (
+    again.confirm, again.form["data"].value, again.form.folder.value = (
         lambda _: True,
         "Folder",
         "missing",
@@ -101,12 +103,52 @@ def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
     assert (runs[1]["noise"], runs[1]["weights"], runs[1]["start"]) == (0.5, [1, 1.5], "scratch")
 
 
+def test_the_form_that_0_2_0_left_beside_a_checkpoint_is_restored(viewer):
+    stored = {
+        "controls": {
+            "minutes": 0.5,
+            "start": "scratch",
+            "noise": 0.5,
+            "contrast": 1.2,
+            "learning_rate": 0.002,
+            "seed": 7,
+            "beta": "other",
+            "target": "mean",
+            "reconstruction": 0.4,
+            "align": None,
+            "device": "cpu",
+            "data": "Rectangle",
+            "folder_base": "0",
+            "name": "lab",
+            "notes": "60×",
+        },
+        "folder": "",
+        "sources": {
+            "base": 0,
+            "weights": [1.0, 1.5],
+            "ranges": [None, [50.0, 700.0]],
+            "invert": [1],
+            "channels": ["Phase", "GFP"],
+        },
+        "strokes": ["marks", "Phase"],
+    }
+    widget = dock(viewer, "Train")
+    with pytest.raises(ValueError, match="used the layer marks"):
+        widget.form.restore(stored)
+    viewer.add_labels(np.zeros((150, 170), np.uint8), name="marks")
+    widget.form.restore(stored)
+    restored = json.loads(json.dumps(widget.form.values()))
+    for section in ("controls", "sources"):
+        assert {key: restored[section][key] for key in stored[section]} == stored[section]
+    assert restored["strokes"] == stored["strokes"]
+
+
 def test_a_rectangle_with_strokes(viewer, qtbot, runs):
     widget, labels = opened(viewer, steps=3), np.zeros((150, 170), np.uint8)
     labels[specimen()[1] > 600] = 2
     strokes = viewer.add_labels(labels[::2, ::2], scale=(2, 2))
     viewer.add_shapes([[[10, 20], [120, 150]]])
-    widget.form.data.value, widget.form.labels.value = "Rectangle", id(strokes)
+    widget.form["data"].value, widget.form.painting.strokes.value = "Rectangle", strokes
     strokes.name = "renamed"
     widget.train()
     assert "My model" in finish(qtbot, widget)
@@ -118,7 +160,7 @@ def test_a_folder(viewer, qtbot, runs, tmp_path):
     for seed in range(2):
         save_ome(tmp_path / f"{seed}.ome.tif", specimen(seed=seed))
     widget = opened(viewer, steps=3)
-    widget.form.data.value = "Folder"
+    widget.form["data"].value = "Folder"
     widget.train()
     assert "Choose the folder" in widget.status.line.value
     widget.form.folder.value = tmp_path
@@ -130,9 +172,9 @@ def test_a_folder(viewer, qtbot, runs, tmp_path):
 @pytest.mark.filterwarnings("ignore::napari_scfnet.Notice")
 def test_a_model_that_did_not_improve_is_not_stored(viewer, qtbot, runs):
     widget = opened(viewer, steps=3)
-    widget.form.start.value = "general"
-    widget.form.learning_rate.set_choice("2", 2)
-    widget.form.learning_rate.value = 2
+    widget.form["start"].value = "general"
+    widget.form["learning_rate"].set_choice("2", 2)
+    widget.form["learning_rate"].value = 2
     widget.train()
     assert "did not improve" in finish(qtbot, widget)
     assert not own_models()

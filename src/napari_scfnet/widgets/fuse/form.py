@@ -1,92 +1,114 @@
-"""The Fuse widget's settings beside the sources, to and from `Settings`."""
+"""The Fuse widget's controls, to and from `Settings`."""
 
 from typing import Any
 
-from magicgui.widgets import CheckBox
+from magicgui.widgets import CheckBox, Container
 from psygnal import Signal
 
 from napari_scfnet.fusion.settings import DTYPES, METHODS, Settings
-from napari_scfnet.widgets import parts
-from napari_scfnet.widgets.models import ModelChoice
+from napari_scfnet.widgets.binding import Suggestion, named_controls, set_value
+from napari_scfnet.widgets.controls import DropDown, align_control, device_control
+from napari_scfnet.widgets.layout import labelled
+from napari_scfnet.widgets.model_choice import ModelChoice
+from napari_scfnet.widgets.panel import Panel
 from napari_scfnet.widgets.sources.source_list import SourceList
 
 
+def _usual_controls(panel: Panel) -> Container:
+    return labelled(
+        ModelChoice(
+            panel,
+            name="model",
+            label="Model",
+            tooltip="The network's weights: those that ship, or your own from the Train widget.",
+        ),
+    )
+
+
+def _advanced_controls() -> Container:
+    return labelled(
+        DropDown(
+            name="method",
+            label="Method",
+            choices=METHODS,
+            tooltip="scfnet is the network; the others are simple rules to compare it with.",
+        ),
+        align_control(),
+        CheckBox(
+            name="drift",
+            text="Align each time point",
+            tooltip="For a source that drifts against the base.",
+        ),
+        CheckBox(
+            name="project",
+            text="Project along Z",
+            tooltip="Take each source's maximum along Z, for one picture of a stack.",
+        ),
+        DropDown(
+            name="dtype",
+            label="Type",
+            none="as the sources",
+            choices=DTYPES,
+            tooltip="The result's data type; float32 runs from 0 to 1.",
+        ),
+        DropDown(
+            name="tile",
+            label="Tile",
+            none="usual",
+            choices=(512, 1024, 2048, 4096),
+            tooltip="Smaller tiles need less memory and give the same result.",
+        ),
+        device_control(),
+    )
+
+
 class FuseForm:
-    """Each control is named after its field of `Settings`."""
+    """A control's `name` is its field of `Settings`, whose default it starts with.
+
+    That is all it takes for a control to be previewed, run, saved, loaded and copied.
+    """
 
     edited = Signal()
 
-    def __init__(self, panel: parts.Panel, sources: SourceList) -> None:
-        self.sources = sources
-        self.model = ModelChoice(
-            panel,
-            "Model",
-            "The network's weights: those that ship, or your own from the Train widget.",
+    def __init__(self, panel: Panel, source_list: SourceList) -> None:
+        self._sources = source_list.model
+        self.usual = _usual_controls(panel)
+        self.advanced = _advanced_controls()
+        self.advanced.append(source_list.channel_axis)
+        color = CheckBox(
+            name="color", text="Colour", tooltip="Give each source the hue of its layer's colormap."
         )
-        self.color = CheckBox(
-            text="Colour", tooltip="Give each source the hue of its layer's colormap."
-        )
-        self.method = parts.choice(
-            "Method",
-            METHODS,
-            "scfnet is the network; the others are simple rules to compare it with.",
-        )
-        self.align, self.device = parts.align_choice(), parts.device_choice()
-        self.drift = CheckBox(
-            text="Align each time point", tooltip="For a source that drifts against the base."
-        )
-        self.project = CheckBox(
-            text="Project along Z",
-            tooltip="Take each source's maximum along Z, for one picture of a stack.",
-        )
-        self.dtype = parts.choice(
-            "Type",
-            parts.or_none("as the sources", DTYPES),
-            "The result's data type; float32 runs from 0 to 1.",
-        )
-        self.tile = parts.choice(
-            "Tile",
-            parts.or_none("usual", (512, 1024, 2048, 4096)),
-            "Smaller tiles need less memory and give the same result.",
-        )
-        self.usual = parts.group(self.model, labels=True)
-        rare = [
-            self.method,
-            self.align,
-            self.drift,
-            self.project,
-            self.dtype,
-            self.tile,
-            self.device,
-        ]
-        self.advanced = parts.group(*rare, sources.channel_axis, labels=True)
-        self._controls: dict[str, Any] = {
-            key: control for key, control in vars(self).items() if hasattr(Settings, key)
-        }
-        for control in self._controls.values():
+        self._color_suggestion = Suggestion(color, color.native.clicked)
+        self.controls = named_controls(self.usual, self.advanced, color)
+        self._set_controls(Settings())
+        for control in self.controls.values():
             control.changed.connect(self.edited)
-        self._is_color_chosen = False
-        self.color.native.clicked.connect(lambda: setattr(self, "_is_color_chosen", True))
-        sources.edited.connect(self._on_sources)
+        self._sources.edited.connect(self._on_sources)
         self._on_sources()
 
-    def settings(self) -> Settings:
-        values = {key: control.value for key, control in self._controls.items()}
-        colors = [row.color for row in self.sources.ticked] if self.color.value else []
-        return Settings(**values, **self.sources.settings(), colors=colors if any(colors) else None)
+    def __getitem__(self, name: str) -> Any:
+        return self.controls[name]
+
+    def settings(self, channels: list[int | str] | None = None) -> Settings:
+        """`channels` says where the ticked sources are found among others."""
+        keywords = {name: control.value for name, control in self.controls.items()}
+        keywords |= self._sources.keywords()
+        if keywords["color"]:
+            keywords["colors"] = self._sources.colors()
+        return Settings(channels=channels, **keywords)
 
     def apply(self, settings: Settings) -> None:
         """Set every control, or else none, with the reason."""
-        self.sources.apply(**vars(settings))
-        self._is_color_chosen = True
-        for key, control in self._controls.items():
-            value = getattr(settings, key)
-            if hasattr(control, "choices") and value not in control.choices:
-                control.set_choice(str(value), value)
-            control.value = value
+        self._sources.apply(settings)
+        self._color_suggestion.overrule()
+        self._set_controls(settings)
         self.edited.emit()
 
+    def _set_controls(self, settings: Settings) -> None:
+        for name, control in self.controls.items():
+            set_value(control, getattr(settings, name))
+
     def _on_sources(self) -> None:
-        if not self._is_color_chosen:
-            self.color.value = any(row.color or row.layer.rgb for row in self.sources.ticked)
+        is_any_colored = any(row.color or row.layer.rgb for row in self._sources.ticked)
+        self._color_suggestion.offer(is_any_colored)
         self.edited.emit()

@@ -1,17 +1,21 @@
-"""The live preview: a layer that follows the view, and advice on the base and on shifts."""
+"""The live preview: a layer that follows the view and the controls."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from magicgui.widgets import CheckBox, Container
 from qtpy.QtCore import QTimer
 
-from napari_scfnet.widgets import parts
+from napari_scfnet.core.progress import Progress
+from napari_scfnet.widgets.controls import TextLine
 from napari_scfnet.widgets.fuse.form import FuseForm
 from napari_scfnet.widgets.fuse.request import Request
-from napari_scfnet.widgets.layers.results import PreviewLayer
+from napari_scfnet.widgets.fuse.shift_advice import ShiftAdvice
+from napari_scfnet.widgets.layers.preview_layer import PreviewLayer
 from napari_scfnet.widgets.layers.view import current_view, shows_planes
+from napari_scfnet.widgets.layout import NO_MARGINS, side_by_side
+from napari_scfnet.widgets.panel import Panel
 from napari_scfnet.widgets.sources.source_list import SourceList
 
 if TYPE_CHECKING:
@@ -22,67 +26,64 @@ REST_MS = 60  # how long the view must rest
 
 class Preview(Container):
     def __init__(
-        self,
-        panel: parts.Panel,
-        sources: SourceList,
-        form: FuseForm,
-        request: Callable[[], Request],
+        self, panel: Panel, source_list: SourceList, form: FuseForm, request: Callable[[], Request]
     ) -> None:
         self.live = CheckBox(
             value=True,
             text="Live preview",
             tooltip="Fuse the current view as you pan, zoom and move the sliders.",
         )
-        self.news = parts.text(
-            tooltip="What the preview shows, and the model and the device in use."
-        )
-        self.advice = parts.text()
-        self.correct = parts.button(
-            "Correct the shift",
-            "Register the sources to the base.",
-            lambda: setattr(form.align, "value", "shift"),
-        )
-        self._offer = parts.group(self.advice, self.correct)
-        super().__init__(
-            widgets=[parts.group(form.color, self.live, across=True), self.news, self._offer],
-            labels=False,
-        )
-        self.margins, self._offer.visible = (0, 0, 0, 0), False
-        self._viewer, self._sources, self._request = panel.viewer, sources, request
-        self.studio: Callable[[], Studio] = cache(_new_studio)
-        self.layer = PreviewLayer(
-            panel, "Fused preview", lambda: setattr(self.live, "value", False)
-        )
-        self._lane, self._checks = panel.lane(self._fail), panel.lane(lambda message: None)
-        self._shown: object = None
-        self._checked: object = None
+        self.news = TextLine(tooltip="What the preview shows, and the model and the device in use.")
+        self.advice = ShiftAdvice(panel, form, self._find_shifts)
+        switches = side_by_side(form["color"], self.live)
+        super().__init__(widgets=[switches, self.news, self.advice], labels=False)
+        self.margins = NO_MARGINS
+        self.worker: Callable[[], Studio] = cache(_new_worker)
+        self.layer = PreviewLayer(panel, "Fused preview")
+        self._viewer = panel.viewer
+        self._source_list = source_list
+        self._request = request
+        self._runner = panel.new_runner(on_error=self._fail)
+        self._shown: object = None  # all that the latest picture depends on
+        self._is_wanted = True  # as the user last set `live`
         self._timer = QTimer()
         self._timer.setSingleShot(True)
         self._timer.setInterval(REST_MS)
-        camera, dims = self._viewer.scene.camera.events, self._viewer.dims.events
-        for event in (
-            camera.center,
-            camera.zoom,
-            dims.point,
-            dims.ndisplay,
-            dims.order,
-            self._viewer.canvas.events.size,
-        ):
-            panel.listen(event, self._schedule)
-        for signal in (form.edited, self.live.changed):
-            panel.listen(signal, self._schedule)
-        panel.listen(self._timer.timeout, self._refresh)
-        panel.listen(sources.chosen, self._on_sources)
-        self.live.native.clicked.connect(lambda is_on: setattr(self, "_is_wanted", is_on))
-        self._is_wanted = True
+        self._connect(panel, form)
         self._schedule()
 
     @property
     def is_settled(self) -> bool:
-        return not (self._timer.isActive() or self._lane.is_busy or self._sources.is_guessing)
+        is_working = self._runner.is_busy or self._source_list.is_guessing
+        return not (self._timer.isActive() or is_working)
 
-    def _on_sources(self) -> None:
-        """A finished run switches the preview off, but only for the sources that it fused."""
+    def pause(self) -> None:
+        """Switch the preview off until other sources are ticked."""
+        self.live.value = False
+
+    def _connect(self, panel: Panel, form: FuseForm) -> None:
+        camera = self._viewer.scene.camera
+        dims = self._viewer.dims
+        for event in (
+            camera.events.center,
+            camera.events.zoom,
+            dims.events.point,
+            dims.events.ndisplay,
+            dims.events.order,
+            self._viewer.canvas.events.size,
+            form.edited,
+            self.live.changed,
+        ):
+            panel.listen(event, self._schedule)
+        panel.listen(self._timer.timeout, self._refresh)
+        panel.listen(self._source_list.model.ticks_changed, self._resume)
+        self.layer.deleted.connect(self.pause)
+        self.live.native.clicked.connect(self._on_live_clicked)
+
+    def _on_live_clicked(self, is_on: bool) -> None:
+        self._is_wanted = is_on
+
+    def _resume(self) -> None:
         self.live.value = self._is_wanted
 
     def _schedule(self, *_: object) -> None:
@@ -90,61 +91,52 @@ class Preview(Container):
 
     def _refresh(self) -> None:
         if not self.live.value:
-            return self._clear("")
-        if self._sources.is_guessing:
-            return None
+            self._clear("")
+            return
+        if self._source_list.is_guessing:
+            return
         try:
-            request, axes = self._request(), self._sources.axes()
+            request = self._request()
+            axes = self._source_list.model.axes()
         except ValueError as error:
-            return self._clear(str(error))
+            self._clear(str(error))
+            return
         if not shows_planes(self._viewer, axes):
-            return self._clear("The preview needs the 2-D view of Y and X. Run works in any view.")
+            self._clear("The preview needs the 2-D view of Y and X. Run works in any view.")
+            return
         view = current_view(self._viewer, axes)
-        if (wanted := (request.version, request.settings, view)) != self._shown:
-            self._shown = wanted
-            self._lane.start(
-                lambda job: self.studio().preview(request, view, job.progress),
-                lambda done: self._show(done, request),
-            )
-        return None
-
-    def _show(self, outcome: "Outcome", request: Request) -> None:
-        self.layer.show(*outcome.layer[:2])
-        self._tell(outcome.news)
-        if (checked := (request.version, request.settings.arrangement())) != self._checked:
-            self._checked = checked
-            self._checks.drop()
-            self._advise({})
-            if not (request.settings.align or request.settings.drift):
-                self._checks.start(
-                    lambda job: self.studio().shifts(request, job.progress), self._advise
-                )
-
-    def _advise(self, shifts: dict[str, float]) -> None:
-        self.advice.value = " ".join(
-            f"{name} lies {length:.1f} px off the base." for name, length in shifts.items()
+        wanted = (request.version, request.settings, view)
+        if wanted == self._shown:
+            return
+        self._shown = wanted
+        self._runner.start(
+            lambda task: self.worker().preview(request, view, task.progress),
+            partial(self._show, request),
         )
-        self._offer.visible = bool(shifts)
+
+    def _find_shifts(self, request: Request, progress: Progress) -> dict[str, float]:
+        return self.worker().shifts(request, progress)
+
+    def _show(self, request: Request, outcome: "Outcome") -> None:
+        data, keywords, _ = outcome.layer
+        self.layer.show(data, keywords)
+        self.news.show_text(outcome.news)
+        self.advice.check(request)
 
     def _clear(self, news: str) -> None:
-        self._lane.drop()
-        self._checks.drop()
-        self._advise({})
-        self._shown = self._checked = None
+        self._runner.drop()
+        self._shown = None
+        self.advice.withdraw()
         self.layer.remove()
-        self._tell(news)
+        self.news.show_text(news)
 
     def _fail(self, message: str) -> None:
         self.layer.remove()
-        self._tell(message, f"color: {parts.ERROR_COLOR}")
-
-    def _tell(self, news: str, style: str = "") -> None:
-        self.news.native.setStyleSheet(style)
-        self.news.value = news
+        self.news.show_error(message)
 
 
-def _new_studio() -> "Studio":
-    """Called in a worker, so that loading torch does not hold up the window."""
+def _new_worker() -> "Studio":
+    """Called in a worker thread, so that loading torch does not hold up the window."""
     from napari_scfnet.widgets.fuse.worker import Studio
 
     return Studio()

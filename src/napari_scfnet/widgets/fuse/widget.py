@@ -2,46 +2,52 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import napari
 from magicgui.types import FileDialogMode
-from magicgui.widgets import CheckBox, FileEdit
+from magicgui.widgets import CheckBox, Container, FileEdit
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_scfnet.formats.registry import ENDINGS
 from napari_scfnet.fusion.settings import Settings
-from napari_scfnet.widgets import parts
+from napari_scfnet.widgets.controls import DropDown, button
 from napari_scfnet.widgets.fuse.comparison import ComparisonWindow
 from napari_scfnet.widgets.fuse.form import FuseForm
 from napari_scfnet.widgets.fuse.preview import Preview
 from napari_scfnet.widgets.fuse.repeat import as_command, as_python, channels_of, for_rows
 from napari_scfnet.widgets.fuse.request import Request
-from napari_scfnet.widgets.layers.conversion import KEY
-from napari_scfnet.widgets.layers.results import add_result
+from napari_scfnet.widgets.layers.results import ChannelSlider, add_result
 from napari_scfnet.widgets.layers.view import current_view, rectangle
+from napari_scfnet.widgets.layout import collapsible, column, labelled, side_by_side
+from napari_scfnet.widgets.panel import Panel
+from napari_scfnet.widgets.sources.model import SourceModel
 from napari_scfnet.widgets.sources.source_list import SourceList
+from napari_scfnet.widgets.tasks import BackgroundTask
 
 if TYPE_CHECKING:
+    from napari_scfnet.quality.comparison import Comparison
     from napari_scfnet.widgets.fuse.worker import Outcome
 
-IMAGES = f"Images (*{' *'.join(ENDINGS)})"
-SETTINGS = "Settings (*.json)"
+IMAGE_FILES = f"Images (*{' *'.join(ENDINGS)})"
+SETTINGS_FILES = "Settings (*.json)"
 
 
-class FuseWidget(parts.Panel):
+class FuseWidget(Panel):
     """Fuses the ticked layers: live in the current view, and on request everywhere."""
 
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
         super().__init__(viewer)
-        self.sources = SourceList(self)
-        self.form = FuseForm(self, self.sources)
-        self.preview = Preview(self, self.sources, self.form, self.request)
-        self.scope = parts.choice(
-            "Fuse",
-            ["Everything", "Current plane", "Rectangle"],
-            "A rectangle is the one drawn in a Shapes layer, through all planes.",
+        self.sources = SourceModel(self.viewer.layers, self.listen)
+        self.source_list = SourceList(self, self.sources)
+        self.form = FuseForm(self, self.source_list)
+        self.preview = Preview(self, self.source_list, self.form, self.request)
+        self.scope = DropDown(
+            label="Fuse",
+            choices=["Everything", "Current plane", "Rectangle"],
+            tooltip="A rectangle is the one drawn in a Shapes layer, through all planes.",
         )
         self.to_file = CheckBox(
             text="To a file",
@@ -50,157 +56,166 @@ class FuseWidget(parts.Panel):
         )
         self.path = FileEdit(
             mode=FileDialogMode.OPTIONAL_FILE,
-            filter=IMAGES,
+            filter=IMAGE_FILES,
             visible=False,
             tooltip=f"Its ending picks the format: {', '.join(ENDINGS)}.",
         )
-        self.to_file.changed.connect(lambda on: setattr(self.path, "visible", on))
-        self.run_button = parts.button("Run", "Fuse at full detail.", self.run)
-        self.compare_button = parts.button(
+        self.run_button = button("Run", "Fuse at full detail.", self.run)
+        self.compare_button = button(
             "Compare methods", "Show the current view by every method, with scores.", self.compare
         )
-        self.cancel_button = parts.button(
+        self.cancel_button = button(
             "Cancel", "Stop. Running into the same file again goes on from here.", self.cancel
         )
-        self._repeat = parts.group(
-            parts.group(
-                parts.button(
-                    "Save settings…",
-                    "Save these settings, for this widget and the command line.",
-                    self._save_as,
-                ),
-                parts.button(
-                    "Load settings…", "Apply a settings file to the open layers.", self._load_from
-                ),
-                across=True,
-            ),
-            parts.group(
-                parts.button(
-                    "Copy as command",
-                    "Copy a terminal command that repeats this run.",
-                    lambda: self.copy(as_command),
-                ),
-                parts.button(
-                    "Copy as Python",
-                    "Copy Python code that repeats this run.",
-                    lambda: self.copy(as_python),
-                ),
-                across=True,
-            ),
-        )
+        self._repeat = self._repeat_buttons()
+        self._runner = self.new_runner(on_error=self.fail)
         self.lay_out(
-            parts.group(
-                self.sources,
+            column(
+                self.source_list,
                 self.form.usual,
                 self.preview,
-                parts.folded("Advanced", "Settings that are rarely needed.", self.form.advanced),
-                parts.folded("Repeat", "Save, load and copy the settings.", self._repeat),
+                collapsible("Advanced", "Settings that are rarely needed.", self.form.advanced),
+                collapsible("Repeat", "Save, load and copy the settings.", self._repeat),
             ),
-            parts.group(parts.group(self.scope, labels=True), self.to_file, across=True),
+            side_by_side(labelled(self.scope), self.to_file),
             self.path,
-            parts.group(self.compare_button, self.run_button, self.cancel_button, across=True),
+            side_by_side(self.compare_button, self.run_button, self.cancel_button),
         )
-        self._work = self.lane(self.fail)
         self.set_running(False)
-        self.sources.chosen.connect(self._on_sources)
+        self.to_file.changed.connect(self._on_to_file)
+        self.sources.ticks_changed.connect(self._on_ticks)
 
     def request(self) -> Request:
         settings = self.form.settings()
         return Request(self.sources.stacks(), settings, self.sources.version)
 
     def run(self) -> None:
-        with self.explaining():
-            request, path = self._scoped(), self._output()
-            overwrite = bool(path and path.exists())
-            if self._work.is_busy or (overwrite and not self.confirm(f"Replace {path}?")):
+        with self.showing_errors():
+            request = self._request_in_scope()
+            path = self._output_path()
+            if self._runner.is_busy:
                 return
-            channels = self.sources.inner_channels()
+            overwrite = path is not None and path.exists()
+            if overwrite and not self.confirm(f"Replace {path}?"):
+                return
+            slider = self.sources.channel_slider()
             self._start(
-                lambda studio, progress: studio.run(request, path, overwrite, progress),
-                lambda done: self._add(done, channels),
+                lambda task: self.preview.worker().run(request, path, overwrite, task.progress),
+                partial(self._show_result, slider),
             )
 
     def compare(self) -> None:
-        with self.explaining():
-            request, view = self.request(), current_view(self.viewer, self.sources.axes())
+        with self.showing_errors():
+            request = self.request()
+            view = current_view(self.viewer, self.sources.axes())
             self._start(
-                lambda studio, progress: studio.compare(request, view, progress),
+                lambda task: self.preview.worker().compare(request, view, task.progress),
                 self._show_comparison,
             )
 
     def cancel(self) -> None:
-        self._work.cancel()
+        self._runner.cancel()
 
     def copy(self, as_text: Callable[..., str]) -> None:
-        with self.explaining():
-            text = as_text(
-                self._scoped(), self.sources.ticked, str(self._output() or "fused.ome.zarr")
-            )
+        """Put the run on the clipboard, as `as_command` or `as_python` writes it."""
+        with self.showing_errors():
+            request = self._request_in_scope()
+            output = self._output_path() or "fused.ome.zarr"
+            text = as_text(request, self.sources.ticked, str(output))
             QApplication.clipboard().setText(text)  # type: ignore[union-attr]
-            self.status.say("Copied.")
+            self.status.show_text("Copied.")
 
     def save_settings(self, path: str) -> None:
-        with self.explaining():
-            settings = replace(self.form.settings(), channels=channels_of(self.sources.ticked))
+        with self.showing_errors():
+            settings = self.form.settings(channels_of(self.sources.ticked))
             settings.save(path, overwrite=True)  # the dialog has asked
-            self.status.say(f"Saved {path}.")
+            self.status.show_text(f"Saved {path}.")
 
     def load_settings(self, path: str) -> None:
-        with self.explaining():
-            self.form.apply(for_rows(Settings.load(path), self.sources.rows))
-            self.status.say(f"Loaded {path}.")
+        with self.showing_errors():
+            settings = Settings.load(path)
+            self.form.apply(for_rows(settings, self.sources.rows))
+            self.status.show_text(f"Loaded {path}.")
 
-    def _scoped(self) -> Request:
-        request, scope = self.request(), self.scope.value
-        if scope == "Current plane":
+    def set_running(self, running: bool) -> None:
+        self.run_button.enabled = not running
+        self.compare_button.enabled = not running
+        self.cancel_button.enabled = running
+
+    def _repeat_buttons(self) -> Container:
+        save = button(
+            "Save settings…",
+            "Save these settings, for this widget and the command line.",
+            self._ask_where_to_save,
+        )
+        load = button(
+            "Load settings…", "Apply a settings file to the open layers.", self._ask_what_to_load
+        )
+        copy_command = button(
+            "Copy as command",
+            "Copy a terminal command that repeats this run.",
+            partial(self.copy, as_command),
+        )
+        copy_python = button(
+            "Copy as Python",
+            "Copy Python code that repeats this run.",
+            partial(self.copy, as_python),
+        )
+        return column(side_by_side(save, load), side_by_side(copy_command, copy_python))
+
+    def _request_in_scope(self) -> Request:
+        request = self.request()
+        if self.scope.value == "Current plane":
             return replace(request, plane=current_view(self.viewer, self.sources.axes()))
-        return replace(request, area=rectangle(self.viewer)) if scope == "Rectangle" else request
+        if self.scope.value == "Rectangle":
+            return replace(request, area=rectangle(self.viewer))
+        return request
 
-    def _output(self) -> Path | None:
+    def _output_path(self) -> Path | None:
         if not self.to_file.value:
             return None
-        if not (name := self.path.line_edit.value.strip()):
+        name = self.path.line_edit.value.strip()
+        if not name:
             raise ValueError("Choose the file to write.")
-        return Path(name if Path(name).suffix else f"{name}.ome.tif").expanduser().absolute()
+        if not Path(name).suffix:
+            name += ".ome.tif"
+        return Path(name).expanduser().absolute()
 
-    def _start(self, work: Callable[..., Any], on_done: Callable[[Any], None]) -> None:
+    def _start(self, work: Callable[[BackgroundTask], Any], on_done: Callable[[Any], None]) -> None:
         self.set_running(True)
-        self._work.start(
-            lambda job: work(self.preview.studio(), job.progress),
+        self._runner.start(
+            work,
             on_done,
-            on_progress=self.status.advance,
-            on_cancelled=lambda: self.finish("Cancelled."),
+            on_progress=self.status.show_progress,
+            on_cancelled=partial(self.finish, "Cancelled."),
         )
 
-    def _add(self, outcome: "Outcome", channels: tuple[int, int] | None) -> None:
-        self.preview.live.value = False
-        # A layer of the file that was just replaced would show the new pixels too.
-        origin = outcome.layer[1]["metadata"].get(KEY)
-        for layer in list(self.viewer.layers) if origin else ():
-            if getattr(layer.metadata.get(KEY), "path", None) == origin.path:
-                self.viewer.layers.remove(layer)
-        add_result(self.viewer, *outcome.layer[:2], channels)
+    def _show_result(self, slider: ChannelSlider | None, outcome: "Outcome") -> None:
+        self.preview.pause()
+        data, keywords, _ = outcome.layer
+        add_result(self.viewer, data, keywords, slider)
         self.finish(outcome.news)
 
-    def _show_comparison(self, comparison: Any) -> None:
+    def _show_comparison(self, comparison: "Comparison") -> None:
         self.comparison = ComparisonWindow(comparison, self.native)
         self.comparison.show()
         self.finish("")
 
-    def _on_sources(self) -> None:
-        if not self._work.is_busy:
-            self.status.say("")
+    def _on_to_file(self, is_on: bool) -> None:
+        self.path.visible = is_on
 
-    def set_running(self, running: bool) -> None:
-        self.run_button.enabled = self.compare_button.enabled = not running
-        self.cancel_button.enabled = running
+    def _on_ticks(self) -> None:
+        if not self._runner.is_busy:
+            self.status.show_text("")
 
-    def _save_as(self) -> None:
-        path, _ = QFileDialog.getSaveFileName(self.native, "Save settings", "fusion.json", SETTINGS)
+    def _ask_where_to_save(self) -> None:
+        path, _ = QFileDialog.getSaveFileName(
+            self.native, "Save settings", "fusion.json", SETTINGS_FILES
+        )
         if path:
             self.save_settings(path)
 
-    def _load_from(self) -> None:
-        path, _ = QFileDialog.getOpenFileName(self.native, "Load settings", "", SETTINGS)
+    def _ask_what_to_load(self) -> None:
+        path, _ = QFileDialog.getOpenFileName(self.native, "Load settings", "", SETTINGS_FILES)
         if path:
             self.load_settings(path)

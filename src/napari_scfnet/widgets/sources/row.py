@@ -1,17 +1,14 @@
-"""One source in the list: an image layer, or one channel of it."""
+"""One source in the list: an image layer, or one channel of it. Nothing here needs Qt."""
 
-import html
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from magicgui.widgets import CheckBox, Container, FloatSlider
 from napari.layers import Image
-from qtpy.QtCore import Qt
+from psygnal import SignalGroupDescriptor
 
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.widgets import parts
 from napari_scfnet.widgets.layers.conversion import (
     KEY,
     RESULT,
@@ -21,76 +18,84 @@ from napari_scfnet.widgets.layers.conversion import (
     stack_of,
 )
 
-NAME_WIDTH = 125
-
 # Each layer's contrast limits before the user touched them, which outlives the widgets.
 _first_limits: WeakKeyDictionary[Image, tuple[float, ...]] = WeakKeyDictionary()
 
 
-class Row(Container):
-    """`channel` is an axis of the layer and an index along it."""
+class LayerChannel(NamedTuple):
+    """An axis of a layer, and an index along it."""
 
-    def __init__(self, layer: Image, channel: tuple[int, int] | None) -> None:
-        self.layer, self.channel = layer, channel
-        self.ticked = CheckBox(value=layer.visible and RESULT not in layer.metadata)
-        self.weight = FloatSlider(
-            value=1,
-            min=0,
-            max=3,
-            step=0.05,
-            tooltip="Weight: 1 is neutral, more stresses this source, 0 removes it.",
-        )
-        self.invert = CheckBox(
-            text="invert", tooltip="Tick if this source's signal is dark on a bright background."
-        )
-        super().__init__(
-            widgets=[self.ticked, self.weight, self.invert], layout="horizontal", labels=False
-        )
-        self.margins = (0, 0, 0, 0)
-        self.ticked.native.setFixedWidth(NAME_WIDTH)
-        parts.narrow_readout(self.weight)
-        self.stated_range: tuple[float, float] | None = None
-        self.stated_color: Any = None
-        known = layer.metadata.get(KEY)
-        limits = known.limits if isinstance(known, Origin) else layer.contrast_limits
-        self._first_limits = _first_limits.setdefault(layer, tuple(limits))
-        self.is_tick_chosen, self.folder = False, ""
-        self.ticked.native.clicked.connect(lambda: setattr(self, "is_tick_chosen", True))
-        self.retitle()
+    axis: int
+    number: int
+
+
+@dataclass(eq=False)
+class Row:
+    """Setting a field fires its signal in `events`, which the model and the controls follow."""
+
+    events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
+
+    layer: Image
+    channel: LayerChannel | None = None
+    ticked: bool = False
+    weight: float = 1.0
+    invert: bool = False
+
+    def __post_init__(self) -> None:
+        self.is_tick_chosen = False  # by the user, so that opening a file leaves it alone
+        self.folder = ""  # stands in for a name that another file has too
+        self._loaded_range: tuple[float, float] | None = None
+        self._loaded_color: Any = None
+        origin = self.layer.metadata.get(KEY)
+        limits = origin.limits if isinstance(origin, Origin) else self.layer.contrast_limits
+        self._untouched_limits = _first_limits.setdefault(self.layer, tuple(limits))
 
     @property
     def title(self) -> str:
         name = str(self.folder or self.layer.name)
-        return name if self.channel is None else f"{name} {self.channel[1]}"
+        if self.channel is None:
+            return name
+        return f"{name} {self.channel.number}"
+
+    @property
+    def is_visible_input(self) -> bool:
+        """Whether the row is ticked unless there is a reason not to."""
+        return bool(self.layer.visible and RESULT not in self.layer.metadata)
 
     @property
     def range(self) -> tuple[float, float] | None:
         """The contrast limits once the user has moved them; until then the survey decides."""
         low, high = self.layer.contrast_limits
-        is_still = np.allclose((low, high), self._first_limits, 1e-6, 0)
-        is_moved = not (is_still or self.layer.auto_contrast)
-        return (float(low), float(high)) if is_moved else self.stated_range
+        is_untouched = np.allclose((low, high), self._untouched_limits, rtol=1e-6, atol=0)
+        if is_untouched or self.layer.auto_contrast:
+            return self._loaded_range
+        return float(low), float(high)
 
     @property
     def color(self) -> Any:
-        return self.stated_color or (color_of_layer(self.layer) if self.channel is None else None)
+        """As `fuse` takes it. The channels of one layer share a colormap, so they have none."""
+        if self._loaded_color:
+            return self._loaded_color
+        if self.channel is None:
+            return color_of_layer(self.layer)
+        return None
 
-    def state(self, limits: tuple[float, float] | None, color: Any) -> None:
-        """Take a range and a colour from settings, until the user changes the layer's."""
-        self.stated_range, self.stated_color = limits, color
-        self._first_limits = tuple(self.layer.contrast_limits)
+    def load_range(self, limits: tuple[float, float] | None) -> None:
+        """Take a range from settings, until the user moves the layer's contrast limits."""
+        self._loaded_range = limits
+        self._untouched_limits = tuple(self.layer.contrast_limits)
+
+    def load_color(self, color: Any) -> None:
+        """Take a colour from settings; None goes back to the layer's colormap."""
+        self._loaded_color = color
 
     def stack(self) -> Stack:
         if self.channel is None:
             return stack_of(self.layer)
-        axis, index = self.channel
-        return replace(stack_of(self.layer, axis).select(C=index), name=self.title)
+        whole = stack_of(self.layer, self.channel.axis)
+        return replace(whole.select(C=self.channel.number), name=self.title)
 
     def axes(self) -> str:
-        return axes_of(self.layer, self.channel and self.channel[0])
-
-    def retitle(self) -> None:
-        title, metrics = self.title, self.ticked.native.fontMetrics()
-        short = metrics.elidedText(title, Qt.TextElideMode.ElideMiddle, NAME_WIDTH - 30)
-        self.ticked.text = short.replace("&", "&&")
-        self.ticked.tooltip = f"<p>Use {html.escape(title)} as a source.</p>"
+        """A letter for each of the layer's axes."""
+        channel_axis = self.channel.axis if self.channel else None
+        return axes_of(self.layer, channel_axis)

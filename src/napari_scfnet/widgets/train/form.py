@@ -1,225 +1,226 @@
-"""The Train widget's controls."""
+"""The Train widget's controls, to a request and to and from the JSON of an unfinished run."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from magicgui.types import FileDialogMode
-from magicgui.widgets import FileEdit, FloatSlider, FloatSpinBox, LineEdit, SpinBox
-from napari.layers import Labels
+from magicgui.widgets import Container, FileEdit, FloatSpinBox, LineEdit, SpinBox
 
+from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.network.catalog import checked
 from napari_scfnet.training.recipe import BETAS, DEFAULT_MINUTES, TARGETS, Recipe
-from napari_scfnet.widgets import parts
-from napari_scfnet.widgets.layers.conversion import axes_of, stack_of
+from napari_scfnet.widgets.binding import named_controls
+from napari_scfnet.widgets.controls import DropDown, NarrowSlider, align_control, device_control
 from napari_scfnet.widgets.layers.view import current_view, rectangle
-from napari_scfnet.widgets.models import ModelChoice
+from napari_scfnet.widgets.layout import collapsible, labelled
+from napari_scfnet.widgets.model_choice import ModelChoice
+from napari_scfnet.widgets.panel import Panel
 from napari_scfnet.widgets.sources.source_list import SourceList
+from napari_scfnet.widgets.train.painting import PAINTING_HELP, PaintingControls
 from napari_scfnet.widgets.train.request import Lesson
 
-KEYWORDS = (
-    "minutes",
-    "start",
-    "noise",
-    "contrast",
-    "learning_rate",
-    "seed",
-    "beta",
-    "target",
-    "reconstruction",
-    "align",
-    "device",
-)
-PAINTING_HELP = (
-    "In a Labels layer, paint things to keep with label 1, and to suppress with label 2."
-)
+NOT_KEYWORDS = ("data", "folder_base", "name", "notes")
+
+
+def _usual_controls(panel: Panel, defaults: Recipe) -> Container:
+    return labelled(
+        FloatSpinBox(
+            name="minutes",
+            label="Minutes",
+            value=DEFAULT_MINUTES,
+            min=0.05,
+            max=1440,
+            step=0.05,
+            tooltip="How long to train.",
+        ),
+        ModelChoice(
+            panel,
+            name="start",
+            label="Start from",
+            extra=("scratch",),
+            tooltip="A model to adapt, or scratch, which needs far longer.",
+        ),
+        NarrowSlider(
+            name="noise",
+            label="Noise suppression",
+            value=defaults.noise,
+            min=0,
+            max=2,
+            step=0.05,
+            tooltip="0 keeps all the grain of the other sources; 2 smooths strongly.",
+        ),
+        NarrowSlider(
+            name="contrast",
+            label="Contrast",
+            value=defaults.contrast,
+            min=0.8,
+            max=1.5,
+            step=0.05,
+            tooltip="The result's contrast, relative to the sources'.",
+        ),
+        LineEdit(
+            name="name",
+            label="Name",
+            value="My model",
+            tooltip="The new model's name in your library.",
+        ),
+        LineEdit(
+            name="notes", label="Notes", tooltip="Kept with the model: stain, microscope, camera."
+        ),
+    )
+
+
+def _advanced_controls(defaults: Recipe) -> Container:
+    return labelled(
+        DropDown(
+            name="learning_rate",
+            label="Learning rate",
+            none="usual",
+            choices=(0.001, 0.002, 0.005, 0.01, 0.02, 0.05),
+            tooltip="Lower it if the loss diverges.",
+        ),
+        SpinBox(name="seed", label="Seed", max=10**6, tooltip="Another seed draws other patches."),
+        DropDown(
+            name="beta",
+            label="Mean (β)",
+            choices=BETAS,
+            tooltip="Whose mean brightness the target takes.",
+        ),
+        DropDown(
+            name="target",
+            label="Target",
+            choices=TARGETS,
+            tooltip="How the rescaled sources combine into the target.",
+        ),
+        FloatSpinBox(
+            name="reconstruction",
+            label="Target weight",
+            value=defaults.reconstruction,
+            max=10,
+            step=0.05,
+            tooltip="The weight of the paper's reconstruction loss.",
+        ),
+        align_control(),
+        device_control(),
+    )
 
 
 class TrainForm:
-    """The controls in KEYWORDS are named after their keyword of `train`."""
+    """A control's `name` is its keyword of `train`, apart from those in NOT_KEYWORDS.
 
-    def __init__(self, panel: parts.Panel, sources: SourceList) -> None:
-        self._viewer, self.sources, usual = panel.viewer, sources, Recipe()
-        self.data = parts.choice(
-            "Learn from",
-            ["Open layers", "Rectangle", "Folder"],
-            "A rectangle is drawn in a Shapes layer. A folder is read as a batch.",
+    The names are also the keys in the JSON of an unfinished run, which outlives an update.
+    """
+
+    def __init__(self, panel: Panel, source_list: SourceList) -> None:
+        self._viewer = panel.viewer
+        self._source_list = source_list
+        self._sources = source_list.model
+        data = DropDown(
+            name="data",
+            label="Learn from",
+            choices=["Open layers", "Rectangle", "Folder"],
+            tooltip="A rectangle is drawn in a Shapes layer. A folder is read as a batch.",
         )
         self.folder = FileEdit(
             mode=FileDialogMode.EXISTING_DIRECTORY,
             label="Folder",
             tooltip="Multichannel files, or groups of one-channel files.",
         )
-        self.folder_base = LineEdit(
-            value="0", label="Base", tooltip="The base channel's name, or its number from 0."
+        folder_base = LineEdit(
+            name="folder_base",
+            label="Base",
+            value="0",
+            tooltip="The base channel's name, or its number from 0.",
         )
-        self.minutes = FloatSpinBox(
-            value=DEFAULT_MINUTES,
-            min=0.05,
-            max=1440,
-            step=0.05,
-            label="Minutes",
-            tooltip="How long to train.",
-        )
-        self.start = ModelChoice(
-            panel, "Start from", "A model to adapt, or scratch, which needs far longer.", "scratch"
-        )
-        self.noise = FloatSlider(
-            value=usual.noise,
-            min=0,
-            max=2,
-            step=0.05,
-            label="Noise suppression",
-            tooltip="0 keeps all the grain of the other sources; 2 smooths strongly.",
-        )
-        self.contrast = FloatSlider(
-            value=usual.contrast,
-            min=0.8,
-            max=1.5,
-            step=0.05,
-            label="Contrast",
-            tooltip="The result's contrast, relative to the sources'.",
-        )
-        self.name = LineEdit(
-            value="My model", label="Name", tooltip="The new model's name in your library."
-        )
-        self.notes = LineEdit(
-            label="Notes", tooltip="Kept with the model: stain, microscope, camera."
-        )
-        self.labels = parts.choice("Strokes", self._label_layers, PAINTING_HELP)
-        self.painted = parts.choice(
-            "On source",
-            lambda _: [(row.title, id(row)) for row in sources.ticked],
-            "The source that shows the painted things.",
-        )
-        self.learning_rate = parts.choice(
-            "Learning rate",
-            [("usual", None), *((f"{r:g}", r) for r in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05))],
-            "Lower it if the loss diverges.",
-        )
-        self.seed = SpinBox(max=10**6, label="Seed", tooltip="Another seed draws other patches.")
-        self.beta = parts.choice("Mean (β)", BETAS, "Whose mean brightness the target takes.")
-        self.target = parts.choice(
-            "Target", TARGETS, "How the rescaled sources combine into the target."
-        )
-        self.reconstruction = FloatSpinBox(
-            value=usual.reconstruction,
-            max=10,
-            step=0.05,
-            label="Target weight",
-            tooltip="The weight of the paper's reconstruction loss.",
-        )
-        self.align, self.device = parts.align_choice(), parts.device_choice()
-        for slider in (self.noise, self.contrast):
-            parts.narrow_readout(slider)
-        self._where = parts.group(self.folder, self.folder_base, labels=True)
-        self._painting = parts.group(
-            parts.text(PAINTING_HELP), parts.group(self.labels, self.painted, labels=True)
-        )
-        self._rare = parts.group(
-            self.learning_rate,
-            self.seed,
-            self.beta,
-            self.target,
-            self.reconstruction,
-            self.align,
-            self.device,
-            sources.channel_axis,
-            labels=True,
-        )
+        self._folder_controls = labelled(self.folder, folder_base)
+        self.painting = PaintingControls(panel, source_list)
+        defaults = Recipe()
+        usual = _usual_controls(panel, defaults)
+        self._advanced = _advanced_controls(defaults)
+        self._advanced.append(source_list.channel_axis)
+        self.controls = named_controls(data, folder_base, usual, self._advanced)
         self.sections = [
-            parts.group(self.data, labels=True),
-            sources,
-            self._where,
-            parts.group(
-                self.minutes,
-                self.start,
-                self.noise,
-                self.contrast,
-                self.name,
-                self.notes,
-                labels=True,
-            ),
-            parts.folded("Teach by painting", PAINTING_HELP, self._painting),
-            parts.folded(
-                "Advanced", "The learning rate, the seed and the paper's options.", self._rare
+            labelled(data),
+            source_list,
+            self._folder_controls,
+            usual,
+            collapsible("Teach by painting", PAINTING_HELP, self.painting),
+            collapsible(
+                "Advanced", "The learning rate, the seed and the paper's options.", self._advanced
             ),
         ]
-        for event in (
-            self._viewer.layers.events.inserted,
-            self._viewer.layers.events.removed,
-            sources.edited,
-        ):
-            panel.listen(event, self._follow)
-        self._is_painted_chosen = False
-        self.painted.native.activated.connect(lambda: setattr(self, "_is_painted_chosen", True))
-        self.data.changed.connect(self._follow)
-        self._follow()
+        data.changed.connect(self._on_data)
+        self._on_data()
 
-    def lesson(self) -> Lesson:
-        keywords = {key: getattr(self, key).value for key in KEYWORDS}
-        name, notes = checked(self.name.value.strip()), self.notes.value
-        if self.data.value == "Folder":
-            if not self.folder.line_edit.value.strip():
-                raise ValueError("Choose the folder to learn from.")
-            folder = Path(self.folder.line_edit.value.strip())
-            return Lesson(name, notes, folder, keywords | {"base": self.folder_base.value})
-        keywords |= self.sources.settings()
-        painting = None
-        for layer in (layer for layer in self._viewer.layers if id(layer) == self.labels.value):
-            labels = stack_of(layer)
-            if isinstance(layer.data, np.ndarray):  # the user may paint on while it trains
-                labels = replace(labels, array=layer.data.copy(), axes=axes_of(layer))
-            painting = [id(row) for row in self.sources.ticked].index(self.painted.value), labels
-        view = current_view(self._viewer, self.sources.axes())
-        area = rectangle(self._viewer) if self.data.value == "Rectangle" else None
-        return Lesson(name, notes, self.sources.stacks(), keywords, view, area, painting)
+    def __getitem__(self, name: str) -> Any:
+        return self.controls[name]
+
+    def request(self) -> Lesson:
+        values = self._control_values()
+        keywords = {key: value for key, value in values.items() if key not in NOT_KEYWORDS}
+        name = checked(values["name"].strip())
+        if self._is_from_folder:
+            keywords["base"] = values["folder_base"]
+            return Lesson(name, values["notes"], self._folder_path(), keywords)
+        keywords |= self._sources.keywords()
+        painting = self.painting.painting()
+        view = current_view(self._viewer, self._sources.axes())
+        area = rectangle(self._viewer) if values["data"] == "Rectangle" else None
+        return Lesson(name, values["notes"], self._sources.stacks(), keywords, view, area, painting)
 
     def values(self) -> dict[str, Any]:
         """What `restore` needs after napari was closed, as values that JSON can hold."""
-        keys = (*KEYWORDS, "data", "folder_base", "name", "notes")
-        titles = {"channels": [row.title for row in self.sources.ticked]}
-        strokes = [self.labels.current_choice, self.painted.current_choice]
+        sources = None
+        if not self._is_from_folder:
+            sources = self._sources.keywords()
+            sources["channels"] = [row.title for row in self._sources.ticked]
         return {
-            "controls": {key: getattr(self, key).value for key in keys},
+            "controls": self._control_values(),
             "folder": self.folder.line_edit.value,
-            "sources": None if self.data.value == "Folder" else self.sources.settings() | titles,
-            "strokes": strokes if self.labels.value else [],
+            "sources": sources,
+            "strokes": self.painting.titles(),
         }
 
     def restore(self, values: dict[str, Any]) -> None:
         if values["sources"]:
-            titles = values["sources"]["channels"]
-            if not set(titles) <= {row.title for row in self.sources.rows}:
-                raise ValueError(
-                    f"To resume, open the run's layers under their names: {', '.join(titles)}."
-                )
-            self.sources.apply(**values["sources"])
+            self._restore_sources(values["sources"])
         self.folder.line_edit.value = values["folder"]
-        self.labels.value = None
-        for box, title in zip((self.labels, self.painted), values["strokes"], strict=False):
-            if (index := box.native.findText(title)) < 0:
-                raise ValueError(f"The run used the layer {title}. Open it again to resume.")
-            box.native.setCurrentIndex(index)
-        for key, value in values["controls"].items():
-            control = getattr(self, key)
-            if value is not None and value not in getattr(control, "choices", [value]):
-                raise ValueError(
-                    f"The run used {value}, which is not there now. Open it again to resume."
-                )
-            if value is not None or None in getattr(control, "choices", ()):
-                control.value = value
+        self.painting.restore(values["strokes"])
+        for name, value in values["controls"].items():
+            _restore_control(self.controls[name], value)
 
-    def _label_layers(self, _: object) -> list[tuple[str, int | None]]:
-        layers = [layer for layer in self._viewer.layers if isinstance(layer, Labels)]
-        return [("none", None), *((layer.name, id(layer)) for layer in layers)]
+    @property
+    def _is_from_folder(self) -> bool:
+        return bool(self["data"].value == "Folder")
 
-    def _follow(self, *_: object) -> None:
-        is_folder = self.data.value == "Folder"
-        self._where.visible, self.sources.visible = is_folder, not is_folder
-        self.labels.reset_choices()
-        self.painted.reset_choices()
-        others = [row for row in self.painted.choices if row != self.sources.base.value]
-        if others and not self._is_painted_chosen:
-            self.painted.value = others[-1]
+    def _control_values(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self.controls.items()}
+
+    def _folder_path(self) -> Path:
+        text = self.folder.line_edit.value.strip()
+        if not text:
+            raise ValueError("Choose the folder to learn from.")
+        return Path(text)
+
+    def _restore_sources(self, keywords: dict[str, Any]) -> None:
+        titles = keywords["channels"]
+        open_titles = {row.title for row in self._sources.rows}
+        if not open_titles.issuperset(titles):
+            listed = ", ".join(titles)
+            raise ValueError(f"To resume, open the run's layers under their names: {listed}.")
+        self._sources.apply(Settings(**keywords))
+
+    def _on_data(self) -> None:
+        self._folder_controls.visible = self._is_from_folder
+        self._source_list.visible = not self._is_from_folder
+
+
+def _restore_control(control: Any, value: Any) -> None:
+    if isinstance(control, DropDown) and value in control.choices:
+        control.value = value
+    elif value is None:
+        return
+    elif isinstance(control, DropDown):
+        raise ValueError(f"The run used {value}, which is not there now. Open it again to resume.")
+    else:
+        control.value = value

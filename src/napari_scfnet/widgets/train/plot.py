@@ -23,7 +23,10 @@ class LossPlot(pyqtgraph.PlotWidget):
         ]
 
     def show_losses(self, *histories: list[list[float]]) -> None:
+        """One history for each curve: pairs of a step and its loss."""
         for curve, points in zip(self.curves, histories, strict=True):
-            curve.setData(*np.reshape(points, (-1, 2)).T)
+            steps, values = np.reshape(points, (-1, 2)).T
+            curve.setData(steps, values)
         losses = [loss for points in histories for _, loss in points]
-        self.setYRange(min(losses), max(losses) + 0.6 * np.ptp(losses))  # room for the legend
+        room_for_legend = 0.6 * np.ptp(losses)
+        self.setYRange(min(losses), max(losses) + room_for_legend)

@@ -1,110 +1,109 @@
 """The Train widget."""
 
-import json
 import threading
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import napari
 
-from napari_scfnet.core.atomic import write_whole
-from napari_scfnet.network.catalog import user_folder
-from napari_scfnet.widgets import parts
-from napari_scfnet.widgets.lanes import Job
-from napari_scfnet.widgets.layers.results import PreviewLayer
-from napari_scfnet.widgets.models import Library, library_changed
+from napari_scfnet.widgets.controls import button
+from napari_scfnet.widgets.layers.preview_layer import PreviewLayer
+from napari_scfnet.widgets.layout import collapsible, column, from_qt, side_by_side
+from napari_scfnet.widgets.model_choice import library_changed
+from napari_scfnet.widgets.panel import Panel
+from napari_scfnet.widgets.sources.model import SourceModel
 from napari_scfnet.widgets.sources.source_list import SourceList
+from napari_scfnet.widgets.tasks import BackgroundTask
 from napari_scfnet.widgets.train.form import TrainForm
+from napari_scfnet.widgets.train.library import LibraryBrowser
 from napari_scfnet.widgets.train.plot import LossPlot
 from napari_scfnet.widgets.train.request import Lesson
+from napari_scfnet.widgets.train.unfinished import latest_form, load_form, save_form
 
 
-class TrainWidget(parts.Panel):
+class TrainWidget(Panel):
     """Adapts the network to the user's images, and keeps the result in their library."""
 
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
         super().__init__(viewer)
-        self.sources = SourceList(self)
-        self.form = TrainForm(self, self.sources)
-        self.library, self.plot = Library(self), LossPlot()
-        self.train_button = parts.button("Train", "Start a new run.", self.train)
-        self.stop_button = parts.button("Stop", "Stop, and keep the best model so far.", self.stop)
-        self.resume_button = parts.button(
+        self.sources = SourceModel(self.viewer.layers, self.listen)
+        self.source_list = SourceList(self, self.sources)
+        self.form = TrainForm(self, self.source_list)
+        self.library = LibraryBrowser(self)
+        self.plot = LossPlot()
+        self.before = PreviewLayer(self, "Before training")
+        self.after = PreviewLayer(self, "After training")
+        self.train_button = button("Train", "Start a new run.", self.train)
+        self.stop_button = button("Stop", "Stop, and keep the best model so far.", self.stop)
+        self.resume_button = button(
             "Resume", "Go on with the last unfinished run; open the same images first.", self.resume
         )
-        self._chart = parts.holding(self.plot)
+        self._chart = from_qt(self.plot)
+        self._runner = self.new_runner(on_error=self.fail)
+        self._stopping = threading.Event()
         self.lay_out(
-            parts.group(
+            column(
                 *self.form.sections,
-                parts.folded("My models", "Import, export, rename and delete.", self.library),
+                collapsible("My models", "Import, export, rename and delete.", self.library),
             ),
             self._chart,
-            parts.group(self.train_button, self.stop_button, self.resume_button, across=True),
+            side_by_side(self.train_button, self.stop_button, self.resume_button),
         )
-        self.before = PreviewLayer(self, "Before training", lambda: None)
-        self.after = PreviewLayer(self, "After training", lambda: None)
-        self._lane, self._stopping = self.lane(self.fail), threading.Event()
         self._chart.visible = False
         self.set_running(False)
 
     def train(self) -> None:
-        with self.explaining():
-            lesson = self.form.lesson()
-            if self._lane.is_busy or (
-                lesson.checkpoint.exists()
-                and not self.confirm(f"Discard the unfinished run {lesson.name}?")
-            ):
+        with self.showing_errors():
+            request = self.form.request()
+            if self._runner.is_busy:
                 return
-            self._start(replace(lesson, keywords=lesson.keywords | {"resume": False}))
+            question = f"Discard the unfinished run {request.name}?"
+            if request.checkpoint.exists() and not self.confirm(question):
+                return
+            keywords = request.keywords | {"resume": False}
+            self._start(replace(request, keywords=keywords))
 
     def resume(self) -> None:
-        with self.explaining():
-            if (form := _unfinished()) and not self._lane.is_busy:
-                self.form.restore(json.loads(form.read_bytes()))
-                self._start(self.form.lesson())
+        with self.showing_errors():
+            path = latest_form()
+            if path is None or self._runner.is_busy:
+                return
+            self.form.restore(load_form(path))
+            self._start(self.form.request())
 
     def stop(self) -> None:
         self._stopping.set()
-
-    def _start(self, lesson: Lesson) -> None:
-        self._stopping.clear()
-        self.set_running(True)
-
-        form = json.dumps(self.form.values()).encode()
-
-        def work(job: Job) -> str:
-            from napari_scfnet.widgets.train.worker import teach
-
-            def show(*news: Any) -> None:  # called just after each checkpoint
-                write_whole(lesson.checkpoint.with_suffix(".json"), form, overwrite=True)
-                job.tell(self._show, *news)
-
-            return teach(lesson, job.progress, self._stopping.is_set, show)
-
-        self._lane.start(work, self.finish, on_progress=self.status.advance)
-
-    def _show(self, history: Any, before: Any, after: Any) -> None:
-        self._chart.visible = True
-        self.plot.show_losses(history.training, history.validation)
-        if before:
-            self.before.show(*before)
-        self.after.show(*after)
 
     def finish(self, news: str) -> None:
         library_changed.emit()
         super().finish(news)
 
     def set_running(self, running: bool) -> None:
-        self.train_button.enabled, self.stop_button.enabled = not running, running
-        self.resume_button.enabled = not running and _unfinished() is not None
+        self.train_button.enabled = not running
+        self.stop_button.enabled = running
+        self.resume_button.enabled = not running and latest_form() is not None
 
+    def _start(self, request: Lesson) -> None:
+        self._stopping.clear()
+        self.set_running(True)
+        form_values = self.form.values()
 
-def _unfinished() -> Path | None:
-    """The form of the latest run that left a checkpoint."""
-    checkpoints = sorted(
-        user_folder("checkpoints").glob("*.safetensors"), key=lambda path: -path.stat().st_mtime
-    )
-    return next(
-        (form for path in checkpoints if (form := path.with_suffix(".json")).exists()), None
-    )
+        def work(task: BackgroundTask) -> str:
+            # Imported in the worker, so that loading torch does not hold up the window.
+            from napari_scfnet.widgets.train.worker import teach
+
+            def after_checkpoint(history: Any, before: Any, after: Any) -> None:
+                save_form(request.checkpoint, form_values)
+                task.post(self._show_update, history, before, after)
+
+            return teach(request, task.progress, self._stopping.is_set, after_checkpoint)
+
+        self._runner.start(work, self.finish, on_progress=self.status.show_progress)
+
+    def _show_update(self, history: Any, before: Any, after: Any) -> None:
+        """The pictures are a layer's data and keywords; `before` comes with the first update."""
+        self._chart.visible = True
+        self.plot.show_losses(history.training, history.validation)
+        if before:
+            self.before.show(*before)
+        self.after.show(*after)
