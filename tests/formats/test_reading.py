@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_scfnet import Notice, fuse, read, write
-from napari_scfnet.formats import pixels
+from napari_scfnet.core import cache
 from napari_scfnet.formats.discovery import naming
 from napari_scfnet.formats.tiff import pixels as tiff_pixels
 
@@ -79,7 +79,7 @@ def test_a_plane_in_one_strip_is_decoded_once(tmp_path, monkeypatch, spill):
     monkeypatch.setattr(
         tiff_pixels, "_segment", lambda *place: decoded.append(1) or segment(*place)
     )
-    monkeypatch.setattr(pixels, "SPILL_BYTES", spill)
+    monkeypatch.setattr(cache, "SPILL_BYTES", spill)
     np.testing.assert_array_equal(
         fuse(read(path), method="max", tile=64).data, fuse(specimen((300, 300)), method="max")
     )

@@ -224,7 +224,7 @@ class TestInterrupted:
         source, written, call = (
             save_ome(tmp_path / "in.tif", specimen((520, 3000))),
             [],
-            staging.Sweep.__call__,
+            staging.TileWriter.__call__,
         )
 
         def run(name="out.zarr", room=99, **options):
@@ -235,7 +235,7 @@ class TestInterrupted:
                 written.append(tile[0])
 
             written.clear()
-            monkeypatch.setattr(staging.Sweep, "__call__", limited)
+            monkeypatch.setattr(staging.TileWriter, "__call__", limited)
             write(
                 fuse(read(source), **{"method": "max", "tile": 512} | options),
                 tmp_path / name,

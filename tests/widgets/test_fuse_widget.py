@@ -344,7 +344,7 @@ def test_layers_in_memory_copy_as_python_but_not_as_a_command(bench, tmp_path, m
         ),
         ((engine.Fused, "read"), OSError("Cannot read <a.tif>"), "Cannot read <a.tif>"),
         (
-            (staging.Sweep, "__call__"),
+            (staging.TileWriter, "__call__"),
             OSError(errno.ENOSPC, "No space left on device"),
             "No space left",
         ),

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_scfnet.core.lazy import Wrapped
-from napari_scfnet.core.stack import SPACE, Stack, geometry
+from napari_scfnet.core.axes import SPACE
+from napari_scfnet.core.lazy import Blank
+from napari_scfnet.core.stack import Stack, geometry
 
 SAME_PLACE = 0.01  # pixels
 
@@ -34,7 +35,7 @@ def common_grid(base: Stack, others: Sequence[Stack]) -> Stack:
         if own <= 1 and other.sizes.get(axis, 0) > own:
             sizes[axis] = other.sizes[axis]
             grid = _borrow(grid, other, axis)
-    blank = Wrapped(np.broadcast_to(np.uint8(0), tuple(sizes.values())))
+    blank = Blank(tuple(sizes.values()), np.uint8)
     return replace(grid, array=blank, axes="".join(sizes), levels=(), palette=None, inverted=False)
 
 

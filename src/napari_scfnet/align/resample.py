@@ -108,7 +108,10 @@ class Projected(Lazy):
 
     def __init__(self, parent: Lazy, axis: int, *, lowest: bool) -> None:
         super().__init__(parent.shape[:axis] + parent.shape[axis + 1 :], parent.dtype)
-        self.parent, self.axis, self.keep = parent, axis, np.fmin if lowest else np.fmax
+        self.parent = parent
+        self.axis = axis
+        self.keep = np.fmin if lowest else np.fmax
+        self.derives_from(parent)
         self.identity = parent.identity and f"{parent.identity} {self.keep.__name__}"
 
     def read(self, box: Box) -> np.ndarray:

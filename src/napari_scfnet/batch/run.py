@@ -9,9 +9,10 @@ from typing import Any
 from napari_scfnet.batch.jobs import Inputs, Job, find_jobs, places_of
 from napari_scfnet.batch.survey import kind_of, survey_in, typical, unaligned
 from napari_scfnet.core.lazy import count_blocks
-from napari_scfnet.core.parallel import anywhere
+from napari_scfnet.core.parallel import on_cluster_or_threads
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.tiling import tile_shape
 from napari_scfnet.formats.output.fingerprint import digest, portable_fingerprint
 from napari_scfnet.formats.output.safety import check_apart
 from napari_scfnet.formats.reading import Location, open_images
@@ -77,7 +78,7 @@ class Batch:
                 raise ValueError(f"Its sources are {kind}, where the others' are {self.kind}.")
             keywords = self.settings.keywords()
             fused = fuse(stacks, survey=self.survey, region=self.region, **keywords)
-            fused.record["batch"] = self.marks(job, stacks)
+            fused = replace(fused, record=fused.record.changed(batch=self.marks(job, stacks)))
             output, format = self.output(job), self.format
             write(fused, output, overwrite=self.overwrite, format=format, progress=progress)
         except ConnectionError:  # the cluster's fault, not the image's
@@ -150,8 +151,8 @@ def fuse_batch(
 
     # Whichever there are more of, images or tiles in each, are spread over the workers.
     grid = scenes[0].grid
-    if len(left) > count_blocks(grid.shape, grid.chunks(settings.tile)):
-        outcomes = anywhere(batch, left, tick, Phase.FUSING)
+    if len(left) > count_blocks(grid.shape, tile_shape(grid.sizes, settings.tile)):
+        outcomes = on_cluster_or_threads(batch, left, tick, Phase.FUSING)
     else:
         outcomes = ((index, batch(index, tick)) for index in left)
     for index, reason in outcomes:

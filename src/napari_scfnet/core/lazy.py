@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 import math
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from napari_scfnet.core.backing import backing_of
+from napari_scfnet.core.progress import Phase
 
 Box = tuple[slice, ...]
 """One slice per axis: not empty, within bounds, with its start, stop and a positive step."""
@@ -30,29 +33,65 @@ def span(part: slice) -> range:
     return range(part.start, part.stop, part.step)
 
 
+def as_range(pick: range | int) -> range:
+    return pick if isinstance(pick, range) else range(pick, pick + 1)
+
+
 def extent(box: Box) -> tuple[int, ...]:
     return tuple(len(span(part)) for part in box)
 
 
+def divide_up(number: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return -(-number // divisor)
+
+
 def blocks(shape: Sequence[int], block: Sequence[int]) -> Iterator[Box]:
     """Cut an array into blocks, in C order."""
-    sides = zip(shape, block, strict=True)
-    return itertools.product(
-        *([slice(i, min(i + b, n), 1) for i in range(0, n, b)] for n, b in sides)
-    )
+    parts_by_axis = [
+        [slice(start, min(start + side, size), 1) for start in range(0, size, side)]
+        for size, side in zip(shape, block, strict=True)
+    ]
+    return itertools.product(*parts_by_axis)
 
 
 def count_blocks(shape: Sequence[int], block: Sequence[int]) -> int:
-    return math.prod(-(-n // b) for n, b in zip(shape, block, strict=True))
+    return math.prod(divide_up(size, side) for size, side in zip(shape, block, strict=True))
 
 
 def fitting_block(shape: Sequence[int], size: int) -> tuple[int, ...]:
     """A block of at most `size` elements that cuts `shape` evenly, last axes first."""
     block: list[int] = []
-    for n in reversed(shape):
-        cuts = -(-n // max(1, size // math.prod(block)))
-        block.insert(0, -(-n // cuts))
+    for length in reversed(shape):
+        longest = max(1, size // math.prod(block))
+        cuts = divide_up(length, longest)
+        block.insert(0, divide_up(length, cuts))
     return tuple(block)
+
+
+class Overlap(NamedTuple):
+    """What a slice takes from one of the blocks along an axis."""
+
+    block: int
+    within: slice  # counted from the block's start
+    target: slice  # counted among the slice's own elements
+
+
+def overlaps(part: slice, starts: Sequence[int]) -> list[Overlap]:
+    """The blocks that `part` touches. `starts` has the start of each, then the end of the last."""
+    wanted = span(part)
+    first_block = bisect.bisect_right(starts, wanted[0]) - 1
+    end_block = bisect.bisect_right(starts, wanted[-1])
+    found = []
+    for block in range(first_block, end_block):
+        start = starts[block]
+        target = slice(
+            bisect.bisect_left(wanted, start), bisect.bisect_left(wanted, starts[block + 1])
+        )
+        if inside := wanted[target]:
+            within = slice(inside[0] - start, inside[-1] + 1 - start, part.step)
+            found.append(Overlap(block, within, target))
+    return found
 
 
 class Lazy(ABC):
@@ -62,6 +101,13 @@ class Lazy(ABC):
     """Text that, with the state of the files behind the array, settles every value."""
 
     files: tuple[Path, ...] = ()
+    """The files and folders that it is known to read."""
+
+    may_read_other_files: bool = True
+    """Unless a subclass can rule this out, no file is ever replaced by what comes from it."""
+
+    phase: Phase | None = None
+    """The work that reading it does, if that is more than fetching values."""
 
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
         self.shape = tuple(int(n) for n in shape)
@@ -72,66 +118,78 @@ class Lazy(ABC):
     def read(self, box: Box) -> np.ndarray:
         """The values in `box`, as `dtype`. The caller must not change them."""
 
+    def derives_from(self, *parents: Lazy) -> None:
+        """Declare that this array reads these arrays, and nothing else."""
+        self.files = tuple(dict.fromkeys(path for parent in parents for path in parent.files))
+        self.may_read_other_files = any(parent.may_read_other_files for parent in parents)
+        self.phase = self.phase or next((parent.phase for parent in parents if parent.phase), None)
+
     def __getitem__(self, key: Any) -> np.ndarray:
         keys = key if isinstance(key, tuple) else (key,)
         keys += (slice(None),) * (self.ndim - len(keys))
-        picks = [range(n)[k] for n, k in zip(self.shape, keys, strict=True)]
-        ranges = [p if isinstance(p, range) else range(p, p + 1) for p in picks]
-        kept = [len(p) for p in picks if isinstance(p, range)]
+        picks = [range(size)[part] for size, part in zip(self.shape, keys, strict=True)]
+        shape = [len(pick) for pick in picks if isinstance(pick, range)]
+        ranges = [as_range(pick) for pick in picks]
         if not all(ranges):
-            return np.empty(kept, self.dtype)
-        ends = [sorted((r[0], r[-1])) for r in ranges]
-        box = tuple(slice(a, b + 1, abs(r.step)) for r, (a, b) in zip(ranges, ends, strict=True))
-        backwards = [axis for axis, r in enumerate(ranges) if r.step < 0]
-        return np.flip(self.read(box), tuple(backwards)).reshape(kept)
+            return np.empty(shape, self.dtype)
+        values = self.read(tuple(_forward_slice(indices) for indices in ranges))
+        backwards = tuple(axis for axis, indices in enumerate(ranges) if indices.step < 0)
+        return np.flip(values, backwards).reshape(shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.read(whole(self.shape)), dtype, copy=copy)
 
 
+def _forward_slice(indices: range) -> slice:
+    first, last = sorted((indices[0], indices[-1]))
+    return slice(first, last + 1, abs(indices.step))
+
+
 class Wrapped(Lazy):
-    """A NumPy, zarr or similar array."""
+    """A NumPy, zarr, h5py or similar array."""
 
     def __init__(self, array: Any) -> None:
         super().__init__(array.shape, array.dtype)
-        self.array, self.files = array, files_behind(array)
+        self.array = array
+        backing = backing_of(array)
+        self.files = backing.files
+        self.may_read_other_files = not backing.is_complete
 
     def read(self, box: Box) -> np.ndarray:
         return np.asarray(self.array[box], self.dtype)
 
 
-def files_behind(array: Any) -> tuple[Path, ...]:
-    """The file of a memory map or the folder of a zarr array, also from inside a dask graph."""
-    if isinstance(array, Lazy):
-        return array.files
-    if hasattr(array, "dask"):
-        layers = (
-            layer for name, layer in array.dask.layers.items() if name.startswith("original-")
-        )
-        originals = (getattr(node, "value", node) for layer in layers for node in layer.values())
-        return tuple(path for original in originals for path in files_behind(original))
-    store = getattr(array, "store", None)
-    path = getattr(array, "filename", None) or getattr(store, "root", getattr(store, "path", None))
-    return (Path(path),) if path and isinstance(path, str | os.PathLike) else ()
+class Blank(Lazy):
+    """Zeros that take no room, in a pickle either."""
+
+    may_read_other_files = False
+
+    def read(self, box: Box) -> np.ndarray:
+        return np.zeros(extent(box), self.dtype)
 
 
-class View(Lazy):
+class Selection(Lazy):
     """A crop of `parent`, less the axes picked by an integer, with the rest put in `order`."""
 
     def __init__(self, parent: Lazy, picks: Sequence[range | int], order: Sequence[int]) -> None:
-        self.parent, self.order = parent, list(order)
-        self.ranges = [p if isinstance(p, range) else range(p, p + 1) for p in picks]
+        self.parent = parent
+        self.order = list(order)
+        self.ranges = [as_range(pick) for pick in picks]
         super().__init__([len(self.ranges[axis]) for axis in order], parent.dtype)
-        self.files = parent.files
+        self.derives_from(parent)
         self.identity = parent.identity and f"{parent.identity} {self.ranges} {self.order}"
 
     def read(self, box: Box) -> np.ndarray:
         ranges = list(self.ranges)
         for axis, part in zip(self.order, box, strict=True):
             ranges[axis] = ranges[axis][part]
-        values = self.parent.read(tuple(slice(r[0], r[-1] + 1, r.step) for r in ranges))
+        values = self.parent.read(tuple(_forward_slice(indices) for indices in ranges))
         dropped = [axis for axis in range(values.ndim) if axis not in self.order]
         return values.transpose(dropped + self.order)[(0,) * len(dropped)]
+
+
+def transposed(parent: Lazy, order: Sequence[int]) -> Lazy:
+    return Selection(parent, [range(size) for size in parent.shape], order)
 
 
 class Pieces(Lazy):
@@ -141,12 +199,13 @@ class Pieces(Lazy):
         self, shape: Sequence[int], dtype: DTypeLike, depth: int, piece: Callable[[int], Lazy]
     ) -> None:
         super().__init__(shape, dtype)
-        self.depth, self.piece = depth, piece
+        self.depth = depth
+        self.piece = piece
 
     def read(self, box: Box) -> np.ndarray:
         values = np.empty(extent(box), self.dtype)
-        outer, inner = box[: self.depth], box[self.depth :]
-        places = itertools.product(*map(span, outer))
+        inner = box[self.depth :]
+        places = itertools.product(*map(span, box[: self.depth]))
         for target, place in zip(values.reshape(-1, *extent(inner)), places, strict=True):
             index = int(np.ravel_multi_index(place, self.shape[: self.depth])) if place else 0
             target[...] = self.piece(index).read(inner)
@@ -164,7 +223,9 @@ class Converted(Lazy):
         extra: Sequence[int] = (),
     ) -> None:
         super().__init__((*parent.shape, *extra), dtype)
-        self.parent, self.function = parent, function
+        self.parent = parent
+        self.function = function
+        self.derives_from(parent)
 
     def read(self, box: Box) -> np.ndarray:
         values = self.function(self.parent.read(box[: self.parent.ndim]))

@@ -75,7 +75,7 @@ def gather(
     return [results[index] for index in range(total)]
 
 
-def anywhere(
+def on_cluster_or_threads(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     tick: Callable[[Phase], None],

@@ -12,11 +12,12 @@ from nibabel.openers import ImageOpener
 
 from napari_scfnet.core.lazy import Converted, Lazy
 from napari_scfnet.core.progress import Progress
+from napari_scfnet.core.raw import Raw
 from napari_scfnet.core.stack import Stack, geometry
 from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp
 from napari_scfnet.formats.output.rows import rows
-from napari_scfnet.formats.pixels import SPILL_BYTES, Decoded, Raw, check_length
+from napari_scfnet.formats.pixels import Decoded, check_length
 from napari_scfnet.formats.stored import Entry, Stored
 
 REVERSE = np.eye(4)[[2, 1, 0, 3]]
@@ -24,6 +25,7 @@ TO_RAS = np.diag([-1, -1, 1, 1]) @ REVERSE
 LENGTHS = {"m": "meter", "mm": "mm", "µm": "micron"}
 TIMES = {"s": "sec", "ms": "msec", "µs": "usec"}
 COMMENT = 6  # the code of a header extension that holds text
+UNPACKED_AT_ONCE = 2**24  # values
 
 
 def images(path: Path) -> list[Entry]:
@@ -40,7 +42,7 @@ def images(path: Path) -> list[Entry]:
         array = Raw(path, proxy.offset, shape, dtype)
     else:
         unpack = partial(_unpack, path, proxy.offset, math.prod(shape), dtype)
-        array = Decoded(object(), shape, dtype, unpack)
+        array = Decoded((object(), 0), shape, dtype, unpack)
     if (proxy.slope, proxy.inter) != (1, 0):
         slope, intercept = float(proxy.slope), float(proxy.inter)
         dtype = np.result_type(array.dtype, np.float32)
@@ -66,8 +68,10 @@ def _geometry(image: Any) -> dict[str, Any]:
 def _unpack(path: Path, offset: int, count: int, dtype: np.dtype) -> Iterator[np.ndarray]:
     with ImageOpener(str(path)) as file:
         file.seek(offset)
-        for start in range(0, count, SPILL_BYTES):
-            yield np.frombuffer(file.read(min(SPILL_BYTES, count - start) * dtype.itemsize), dtype)
+        for start in range(0, count, UNPACKED_AT_ONCE):
+            yield np.frombuffer(
+                file.read(min(UNPACKED_AT_ONCE, count - start) * dtype.itemsize), dtype
+            )
         file.read(1)  # the checksum comes after the data
 
 

@@ -41,7 +41,7 @@ def images(path: Path) -> list[Entry]:
         with kind(path) as picture:
             return [np.asarray(ImageOps.exif_transpose(picture).convert("L" if is_grey else "RGB"))]
 
-    stored = Stored(Decoded(object(), shape, dtype, decode), "YXS"[: len(shape)], stamp=text)
+    stored = Stored(Decoded((object(), 0), shape, dtype, decode), "YXS"[: len(shape)], stamp=text)
     return [Entry("", lambda: stored)]
 
 

@@ -12,11 +12,14 @@ import numpy as np
 from napari_scfnet.core.errors import Notice
 from napari_scfnet.core.lazy import Box, Lazy
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.formats.discovery.finding import blaming, entries_at
+from napari_scfnet.formats.discovery.finding import entries_at
 from napari_scfnet.formats.discovery.naming import stem
+from napari_scfnet.formats.failures import read_errors
 from napari_scfnet.formats.stored import Entry, to_stack
 
 Location = str | os.PathLike[str]
+
+REMOTE = ("http://", "https://", "s3://", "gs://")  # other URLs may lead to local files
 
 
 def read(path: Location, *, axes: str | None = None, image: int = 0) -> Stack:
@@ -48,7 +51,7 @@ def read(path: Location, *, axes: str | None = None, image: int = 0) -> Stack:
 
 
 @dataclass(frozen=True)
-class Image:
+class FileImage:
     """One image of a file, not yet opened. It travels to other processes as its address."""
 
     path: Path | str
@@ -68,35 +71,44 @@ class Image:
         return _image_at, (self.path, self.index, self.only)
 
     def read(self, axes: str | None = None) -> Stack:
-        with blaming(self.path):
+        with read_errors(self.path):
             stored = self.entry.load()
             stack = to_stack(stored, axes)
-        own = [self.path, *stored.about.get("files", ())] if isinstance(self.path, Path) else []
-        files = tuple(dict.fromkeys(own))
+        files: tuple[Path, ...] = ()
+        if isinstance(self.path, Path):
+            files = tuple(dict.fromkeys([self.path, *stored.about.get("files", ())]))
 
-        def finished(stack: Stack, level: int) -> Stack:
-            array = _FromFile(stack.array, self, axes, level)
-            array.files = files
-            return replace(stack, array=array, name=stem(Path(self.path)), files=files)
+        def tied_to_file(level: Stack, number: int) -> Stack:
+            array = _FromFile(level.array, self, axes, number, files)
+            return replace(level, array=array, name=stem(Path(self.path)), files=files)
 
-        levels = tuple(finished(level, number) for number, level in enumerate(stack.levels, 1))
-        return replace(finished(stack, 0), levels=levels)
+        levels = [tied_to_file(level, number) for number, level in enumerate(stack.levels, 1)]
+        return replace(tied_to_file(stack, 0), levels=tuple(levels))
 
 
 class _FromFile(Lazy):
     """Names its file in errors, and opens it again in another process."""
 
-    def __init__(self, array: Lazy, image: Image, axes: str | None, level: int) -> None:
+    def __init__(
+        self, array: Lazy, image: FileImage, axes: str | None, level: int, files: tuple[Path, ...]
+    ) -> None:
         super().__init__(array.shape, array.dtype)
-        self.array, self.image, self.axes, self.level = array, image, axes, level
-        if isinstance(image.path, Path):  # nothing tells whether a URL's content has changed
+        self.array = array
+        self.image = image
+        self.axes = axes
+        self.level = level
+        self.files = files
+        if isinstance(image.path, Path):
             self.identity = f"{image.path} {image.index} {image.only} {axes} {level}"
+            self.may_read_other_files = False
+        else:  # no identity, since nothing tells whether a URL's content has changed
+            self.may_read_other_files = not image.path.startswith(REMOTE)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _array_at, (self.image, self.axes, self.level)
 
     def read(self, box: Box) -> np.ndarray:
-        with blaming(self.image.path):
+        with read_errors(self.image.path):
             return self.array.read(box)
 
 
@@ -105,23 +117,23 @@ def located(path: Location) -> Path | str:
     return str(path) if "://" in str(path) else Path(path).expanduser().absolute()
 
 
-def open_images(path: Location, only: tuple[Path, ...] = ()) -> list[Image]:
+def open_images(path: Location, only: tuple[Path, ...] = ()) -> list[FileImage]:
     """All the images at a path; of a folder, `only` some files may count."""
     place = located(path)
     if isinstance(place, Path) and not place.exists():
         raise FileNotFoundError(f"{path} does not exist. Check its name and folder.")
-    with blaming(place):
+    with read_errors(place):
         found = entries_at(place, only)
         if not found:
             raise ValueError("it holds no image. If they are in subfolders, give one of those")
-    return [Image(place, index, only, entry) for index, entry in enumerate(found)]
+    return [FileImage(place, index, only, entry) for index, entry in enumerate(found)]
 
 
-def _image_at(path: Location, index: int, only: tuple[Path, ...]) -> Image:
+def _image_at(path: Location, index: int, only: tuple[Path, ...]) -> FileImage:
     return open_images(path, only)[index]
 
 
-def _array_at(image: Image, axes: str | None, level: int) -> Lazy:
+def _array_at(image: FileImage, axes: str | None, level: int) -> Lazy:
     stack = image.read(axes)
     array: Lazy = (stack, *stack.levels)[level].array
     return array

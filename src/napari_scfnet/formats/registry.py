@@ -6,6 +6,7 @@ from typing import NamedTuple
 class Reader(NamedTuple):
     module: str
     title: str
+    libraries: tuple[str, ...]  # the packages whose errors speak of the file, and not of our code
     suffixes: tuple[str, ...] = ()
     signatures: tuple[tuple[int, bytes], ...] = ()  # bytes at an offset, which beat the suffix
     is_extra: bool = False  # its library comes with the extra of the format's name
@@ -20,21 +21,26 @@ class Writer(NamedTuple):
 
 
 READERS = {  # by the format's name
-    "dicom": Reader("dicom.reader", "DICOM", (".dcm",), ((128, b"DICM"),)),
+    "dicom": Reader("dicom.reader", "DICOM", ("pydicom",), (".dcm",), ((128, b"DICM"),)),
     "tiff": Reader(
         "tiff.reader",
         "TIFF",
+        ("tifffile", "imagecodecs"),
         (".tif", ".tiff", ".btf", ".stk", ".lsm", ".companion.ome"),
         ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")),
     ),
-    "zarr": Reader("zarr.reader", "zarr"),
-    "nifti": Reader("nifti", "NIfTI", (".nii", ".nii.gz")),
+    "zarr": Reader("zarr.reader", "zarr", ("zarr",)),
+    "nifti": Reader("nifti", "NIfTI", ("nibabel",), (".nii", ".nii.gz")),
     "picture": Reader(
-        "picture", "PNG, JPEG", (".png", ".jpg", ".jpeg"), ((0, b"\x89PNG"), (0, b"\xff\xd8\xff"))
+        "picture",
+        "PNG, JPEG",
+        ("PIL",),
+        (".png", ".jpg", ".jpeg"),
+        ((0, b"\x89PNG"), (0, b"\xff\xd8\xff")),
     ),
-    "nd2": Reader("vendor.nd2", "ND2", (".nd2",), is_extra=True),
-    "czi": Reader("vendor.czi", "CZI", (".czi",), is_extra=True),
-    "lif": Reader("vendor.lif", "LIF", (".lif",), is_extra=True),
+    "nd2": Reader("vendor.nd2", "ND2", ("nd2",), (".nd2",), is_extra=True),
+    "czi": Reader("vendor.czi", "CZI", ("pylibCZIrw",), (".czi",), is_extra=True),
+    "lif": Reader("vendor.lif", "LIF", ("liffile",), (".lif",), is_extra=True),
 }
 WRITERS = {  # by the format's name; the longest suffix wins, and then the first to claim it
     "ome-zarr": Writer("zarr.writer", (".ome.zarr", ".zarr"), True, 3),
@@ -48,15 +54,21 @@ WRITERS = {  # by the format's name; the longest suffix wins, and then the first
 
 def writers_for(name: str) -> list[str]:
     """The formats that a file of this name can have, its default first."""
-    lengths = {
-        key: max((len(s) for s in writer.suffixes if name.lower().endswith(s)), default=0)
-        for key, writer in WRITERS.items()
-    }
-    return sorted(filter(lengths.get, lengths), key=lambda key: -lengths[key])
+    longest_match = {}
+    for format, writer in WRITERS.items():
+        lengths = [len(suffix) for suffix in writer.suffixes if name.lower().endswith(suffix)]
+        if lengths:
+            longest_match[format] = max(lengths)
+    return sorted(longest_match, key=lambda format: -longest_match[format])
 
 
-ENDINGS = [  # one for each format that a name alone can choose
-    suffix
-    for key, writer in WRITERS.items()
-    for suffix in [s for s in writer.suffixes if writers_for(s)[0] == key][:1]
-]
+def _endings() -> list[str]:
+    """One for each format that a name alone can choose."""
+    endings = []
+    for format, writer in WRITERS.items():
+        own = [suffix for suffix in writer.suffixes if writers_for(suffix)[0] == format]
+        endings += own[:1]
+    return endings
+
+
+ENDINGS = _endings()

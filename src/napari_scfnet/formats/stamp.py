@@ -3,9 +3,11 @@
 import json
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from napari_scfnet.core.record import Record
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.units import ratio
 
@@ -16,7 +18,7 @@ FORMAT = 1
 def stamp(stack: Stack) -> str:
     content = {
         "format": FORMAT,
-        "record": stack.record,
+        "record": dict(stack.record),
         "sizes": _sizes(stack),
         "channels": stack.channels,
         "scale": stack.scale,
@@ -25,37 +27,54 @@ def stamp(stack: Stack) -> str:
         "uneven": stack.uneven,
         "orientation": stack.orientation.tolist(),
         "inverted": stack.inverted,
+        "full_scale": stack.full_scale,
     }
     return json.dumps({KEY: content})
 
 
-def restore(stack: Stack, text: str | None) -> Stack:
-    """Add what the stamp says, except geometry that another program has since changed."""
-    content = parse(text)
-    if not content:
-        return stack
-    stack = replace(stack, record=content["record"], inverted=content.get("inverted", False))
-    geometry = {key: content[key] for key in ("scale", "units", "origin", "orientation")}
-    channels = stack.channels or content["channels"]
-    stamped = replace(stack, channels=channels, uneven=tuple(content["uneven"]), **geometry)
-    return stamped if content["sizes"] == _sizes(stack) and _agrees(stack, stamped) else stack
+def with_meaning(stack: Stack, content: dict[str, Any]) -> Stack:
+    """Add what a stamp says about the values, which holds wherever the image is moved."""
+    return replace(
+        stack,
+        record=Record(**content["record"]),
+        inverted=content.get("inverted", False),
+        # Version 0.2.0 did not say, and gave a record to nothing but fused pictures.
+        full_scale=content.get("full_scale", bool(content["record"])),
+    )
+
+
+def with_geometry(stack: Stack, content: dict[str, Any]) -> Stack | None:
+    """Add a stamp's geometry and channels; None if another program has since changed the image."""
+    stamped = replace(
+        stack,
+        scale=content["scale"],
+        units=content["units"],
+        origin=content["origin"],
+        orientation=content["orientation"],
+        uneven=tuple(content["uneven"]),
+        channels=stack.channels or content["channels"],
+    )
+    return stamped if content["sizes"] == _sizes(stack) and _agrees(stack, stamped) else None
 
 
 def _agrees(stated: Stack, stamped: Stack) -> bool:
     """Whether all that the format itself states is as it was when the file was written."""
     for axis in set(stated.scale) & set(stated.axes):
         factor = ratio(stated.units.get(axis), stamped.units.get(axis))
-        step, start = stamped.scale.get(axis, 1), stamped.origin.get(axis, 0)
-        found = stated.origin[axis] * factor if axis in stated.origin else start
-        is_as_fine = math.isclose(stated.scale[axis] * factor, step, rel_tol=1e-4)
-        if not (is_as_fine and math.isclose(found, start, rel_tol=1e-5, abs_tol=step / 100)):
+        step = stamped.scale.get(axis, 1)
+        if not math.isclose(stated.scale[axis] * factor, step, rel_tol=1e-4):
             return False
+        if axis in stated.origin:
+            start = stamped.origin.get(axis, 0)
+            stated_start = stated.origin[axis] * factor
+            if not math.isclose(stated_start, start, rel_tol=1e-5, abs_tol=step / 100):
+                return False
     # OME-TIFF can say that Z runs downward, and no more of an orientation.
     is_turned = not np.allclose(stated.orientation[1:], np.eye(3)[1:])
     return not is_turned or np.allclose(stated.orientation, stamped.orientation, atol=1e-4)
 
 
-def parse(text: str | None) -> dict:
+def parse(text: str | None) -> dict[str, Any]:
     """The content of a stamp; nothing for any other text."""
     if not (text and text.startswith(f'{{"{KEY}"')):
         return {}

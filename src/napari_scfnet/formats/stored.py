@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
-from napari_scfnet.core.lazy import Lazy, View
-from napari_scfnet.core.stack import ORDER, Color, Stack
+from napari_scfnet.core.axes import ORDER, SPACE
+from napari_scfnet.core.lazy import Lazy, Selection
+from napari_scfnet.core.stack import Color, Stack
 from napari_scfnet.formats import stamp
 
 UNKNOWN = "?"
@@ -42,7 +43,7 @@ class Stored:
         kept = [axis for axis in range(len(self.axes)) if axis not in picks]
         return replace(
             self,
-            array=View(self.array, chosen, kept),
+            array=Selection(self.array, chosen, kept),
             axes="".join(self.axes[axis] for axis in kept),
             levels=[level.without(picks) for level in self.levels],
         )
@@ -75,57 +76,71 @@ def entries(name: str, axes: str, shape: Sequence[int], load: Callable[[], Store
 
 def to_stack(stored: Stored, given: str | None) -> Stack:
     """Name the axes as `given`, else as the file does, else by a guess that is noted."""
-    axes, notes = (given or stored.axes).upper(), stored.about.get("notes", ())
+    axes = (given or stored.axes).upper()
+    notes = stored.about.get("notes", ())
+    shape = stored.array.shape
     if not given and UNKNOWN in axes:
-        axes = _guess(axes, stored.array)
-        shape = stored.array.shape
+        axes = _guess_axes(axes, stored.array)
         notes += (f"The file does not say what its axes are; assumed {axes} for {shape}.",)
     if len(axes) != len(stored.axes):
         raise ValueError(
-            f"The axes {axes!r} do not fit: the file stores {stored.axes} {stored.array.shape}. "
+            f"The axes {axes!r} do not fit: the file stores {stored.axes} {shape}. "
             "Give one letter for each of these, in their order."
         )
-    stack = _build(stored, axes, stored.about | {"notes": notes})
-    if axes == stored.axes:
-        stack = stamp.restore(stack, stored.stamp)
-    return replace(stack, levels=tuple(_level(stack, level, axes) for level in stored.levels))
+    stack = replace(_build(stored, axes), notes=notes)
+    stamped = None
+    if axes == stored.axes and (content := stamp.parse(stored.stamp)):
+        stack = stamp.with_meaning(stack, content)
+        stamped = stamp.with_geometry(stack, content)
+    stack = stamped or stack
+
+    levels = []
+    for stored_level in stored.levels:
+        stated = _build(stored_level, axes)
+        level = stack.level(stated.array, _shrink_factors(stack, stated))
+        # A stamp knows more than the format can state of a level, such as its orientation.
+        if stated.scale and stamped is None:
+            level = replace(level, scale=stated.scale, origin=stated.origin or level.origin)
+        levels.append(level)
+    return replace(stack, levels=tuple(levels))
 
 
-def _build(stored: Stored, axes: str, about: dict[str, Any]) -> Stack:
+def _build(stored: Stored, axes: str) -> Stack:
     """A Stack without the metadata of axes that were renamed."""
-    changes = [pair for pair in zip(stored.axes, axes, strict=True) if pair[0] != pair[1]]
-    renamed = {letter for pair in changes if UNKNOWN not in pair for letter in pair}
+    renamed: set[str] = set()
+    for old, new in zip(stored.axes, axes, strict=True):
+        if old != new and UNKNOWN not in (old, new):
+            renamed |= {old, new}
+    about = dict(stored.about)
     for key in ("scale", "units", "origin"):
-        about[key] = {a: value for a, value in about.get(key, {}).items() if a not in renamed}
-    count = stored.array.shape[axes.index("C")] if "C" in axes else 1
+        by_axis = about.get(key, {})
+        about[key] = {axis: value for axis, value in by_axis.items() if axis not in renamed}
     if "Z" not in axes and "orientation" not in about:  # a step left over from an axis that is gone
         about["scale"].pop("Z", None)
+    channel_count = stored.array.shape[axes.index("C")] if "C" in axes else 1
     for key in ("channels", "colors"):
-        about[key] = about[key] if len(about.get(key, ())) == count else []
+        if len(about.get(key, ())) != channel_count:
+            about[key] = []
     return Stack(stored.array, axes, **about)
 
 
-def _level(stack: Stack, stored: Stored, axes: str) -> Stack:
-    level = _build(stored, axes, dict(stored.about))
-    # A side that was rounded up or down still shrank by a whole factor.
-    sides = {a: (stack.sizes[a], n) for a, n in level.sizes.items() if a in "ZYX"}
-    factors = {
-        a: round(full / n) if abs(full / round(full / n) - n) < 1 else full / n
-        for a, (full, n) in sides.items()
-    }
-    derived = stack.level(level.array, factors)
-    if not level.scale or stack.record:
-        return derived
-    return replace(derived, scale=level.scale, origin=level.origin or derived.origin)
+def _shrink_factors(stack: Stack, level: Stack) -> dict[str, float]:
+    factors = {}
+    for axis, size in level.sizes.items():
+        if axis in SPACE:
+            exact = stack.sizes[axis] / size
+            # A side that was rounded up or down still shrank by a whole factor.
+            is_whole = abs(stack.sizes[axis] / round(exact) - size) < 1
+            factors[axis] = round(exact) if is_whole else exact
+    return factors
 
 
-def _guess(axes: str, array: Lazy) -> str:
-    letters, shape = list(axes), array.shape
+def _guess_axes(axes: str, array: Lazy) -> str:
+    letters = list(axes)
+    shape = array.shape
     if "X" not in axes:
-        is_rgb = len(shape) > 2 and shape[-1] in (3, 4) and array.dtype == "uint8"
-        is_last = len(shape) > 2 and shape[-1] <= FEW_CHANNELS < min(shape[-3:-1])
-        end = "YXS" if is_rgb else "YXC" if is_last else "YX"
-        letters[-len(end) :] = end
+        last_axes = _guess_last_axes(array)
+        letters[-len(last_axes) :] = last_axes
     unknown = [axis for axis, letter in enumerate(letters) if letter == UNKNOWN]
     free = [letter for letter in "TZ" if letter not in letters]
     lengths = {axis: shape[axis] if shape[axis] > 1 else FEW_CHANNELS for axis in unknown}
@@ -137,6 +152,15 @@ def _guess(axes: str, array: Lazy) -> str:
     for axis, letter in zip(reversed(unknown), reversed(free), strict=False):
         letters[axis] = letter
     return "".join(letters)
+
+
+def _guess_last_axes(array: Lazy) -> str:
+    if array.ndim <= 2:
+        return "YX"
+    if array.shape[-1] in (3, 4) and array.dtype == "uint8":
+        return "YXS"
+    ends_in_channels = array.shape[-1] <= FEW_CHANNELS < min(array.shape[-3:-1])
+    return "YXC" if ends_in_channels else "YX"
 
 
 def color_of(red: float, green: float, blue: float) -> Color:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_scfnet.core.contrast import white_level
 from napari_scfnet.core.lazy import Converted
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
@@ -34,7 +35,8 @@ def write(
     path
         Its suffix picks the format; .tif is OME-TIFF.
     overwrite
-        Replace an earlier image, once the new one is complete.
+        Replace an earlier image, once the new one is complete. It is refused where that image
+        might be a source: for dask, h5py and xarray arrays, which do not tell what they read.
     format
         "ome-zarr-0.4" or "imagej", to get these instead of what their suffix gives.
     progress
@@ -46,11 +48,12 @@ def write(
     output, format = check_output(path, [stack], overwrite=overwrite, format=format)
     writer = WRITERS[format]
     module = importlib.import_module(f"napari_scfnet.formats.{writer.module}")
-    if writer.is_rgb8 and stack.record and "S" in stack.axes and stack.dtype != np.uint8:
+    if writer.is_rgb8 and stack.full_scale and "S" in stack.axes and stack.dtype != np.uint8:
         stack = _in_eight_bits(stack)
     module.check(stack)
     with safety.working(output, fingerprint(stack, format)) as work:
-        tiles, done = work / "tiles", work / "done"
+        tiles = work / "tiles"
+        done = work / "done"
         staged = stage(stack, tiles, done, writer, progress)
         finished = tiles if writer.zarr_format else work / output.name.lower()
         module.write(staged, finished, progress)
@@ -72,22 +75,27 @@ def check_output(
     if "://" in str(path):
         raise ValueError(f"Cannot write to the URL {path}. Write to a folder, then upload it.")
     output = Path(path).expanduser().resolve()
+    files = [file for stack in inputs for file in stack.files]
     for place in (output, safety.work_folder(output)):
-        safety.check_apart(place, [file for stack in inputs for file in stack.files])
+        safety.check_apart(place, files)
     if not (fitting := writers_for(Path(path).name)):
         raise ValueError(f"The name {path} gives no format. End it in one of {', '.join(ENDINGS)}.")
     if format not in (None, *fitting):
         raise ValueError(f"{path} can be written as {' or '.join(fitting)}, not as {format}.")
+    if any(stack.array.may_read_other_files for stack in inputs):
+        safety.check_new(output)
     safety.check_replaceable(output, overwrite=overwrite)
     return output, format or fitting[0]
 
 
-def _in_eight_bits(fused: Stack) -> Stack:
-    factor = 255 / fused.display_range()[1]
-    array = Converted(fused.array, lambda values: np.rint(factor * values), np.uint8)
-    array.identity = fused.array.identity
-    settings = fused.record["settings"] | {"dtype": "uint8"}
-    return replace(fused, array=array, record=fused.record | {"settings": settings})
+def _in_eight_bits(picture: Stack) -> Stack:
+    factor = 255 / white_level(picture.dtype)
+    array = Converted(picture.array, lambda values: np.rint(factor * values), np.uint8)
+    array.identity = picture.array.identity
+    record = picture.record
+    if "dtype" in record.settings:
+        record = record.with_settings(dtype="uint8")
+    return replace(picture, array=array, record=record)
 
 
 def _storable(stack: Stack) -> Stack:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from napari_scfnet.core.contrast import central_sample
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
@@ -27,7 +28,7 @@ def guess_base(sources: Sources) -> int:
 
 def _background(stack: Stack) -> float:
     """Where the median lies in the range, in quarters, so that near ties go to the first."""
-    values = stack.glimpse()
+    values = central_sample(stack)
     low, middle, high = np.percentile(values, (0.1, 50, 99.9)) if values.size else (0, 0, 0)
     return round(4 * float((middle - low) / (high - low))) if high > low else 0
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from napari_scfnet.core.lazy import Box, Lazy, at_end, blocks, extent, fitting_block
 from napari_scfnet.core.parallel import stop_if_called_off
+from napari_scfnet.core.progress import Phase
 from napari_scfnet.fusion import devices, windows
 from napari_scfnet.fusion.brightness import brightness, to_tensor
 from napari_scfnet.fusion.color import Hue, colorize
@@ -24,6 +25,8 @@ Pixels = tuple[np.ndarray, np.ndarray | None]  # a source's values and their cov
 
 class Fused(Lazy):
     """A scene fused by `method`, or by `model` if there is one, as TZYX; with `hues`, TZYXS."""
+
+    phase = Phase.FUSING
 
     def __init__(
         self,

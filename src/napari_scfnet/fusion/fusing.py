@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_scfnet.core.lazy import View
+from napari_scfnet.core.lazy import Selection
 from napari_scfnet.core.progress import Phase, Progress, quiet
-from napari_scfnet.core.stack import TILE, Stack
+from napari_scfnet.core.record import Record
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.tiling import TILE
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.color import choose_hues, default_colors, stated_colors
 from napari_scfnet.fusion.engine import Fused
@@ -130,11 +132,12 @@ def fuse(
         dtype=dtype,
         device=device,
     )
-    fused.record["settings"] |= {"align": align, "drift": drift, "project": project}
-    fused = replace(fused, tile=tile or TILE)
+    record = fused.record.with_settings(align=align, drift=drift, project=project)
+    fused = replace(fused, record=record, tile=tile or TILE)
     if region:
         fused = fused.select(**region)
-        fused.record["settings"]["region"] = {a: repr(part) for a, part in region.items()}
+        parts = {axis: repr(part) for axis, part in region.items()}
+        fused = replace(fused, record=record.with_settings(region=parts))
     if isinstance(sources, Stack) or any(isinstance(source, Stack) for source in sources):
         return fused
     eager = all(isinstance(source, np.ndarray) for source in sources)
@@ -197,17 +200,19 @@ def fuse_scene(
     fused.identity = identity_of(scene, survey, record)
     axes = scene.grid.axes + "S" * color
     picks = [range(n) if a in axes else 0 for a, n in zip("TZYXS", fused.shape, strict=False)]
+    fused.derives_from(*(source.stack.array for source in everything.sources))
     fused.files = tuple(dict.fromkeys(p for s in everything.sources for p in s.stack.files))
     return replace(
         scene.grid,
-        array=View(fused, picks, ["TZYXS".index(axis) for axis in axes]),
+        array=Selection(fused, picks, ["TZYXS".index(axis) for axis in axes]),
         axes=axes,
         name="Fused",
         channels=["Fused"],
         colors=[],
         images=(),
         notes=(),
-        record=record,
+        full_scale=True,
+        record=Record(**record),
         files=fused.files,
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +37,7 @@ def record_of(
     }
 
 
-def moves(record: dict[str, Any]) -> list[str]:
+def moves(record: Mapping[str, Any]) -> list[str]:
     """A sentence on each registered source; with drift, on its last time point."""
     sentences = []
     for source in record["sources"]:

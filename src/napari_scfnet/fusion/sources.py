@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_scfnet.core.stack import Stack, labelled_axes
+from napari_scfnet.core.axes import labelled_axes
+from napari_scfnet.core.stack import Stack
 
 MAX_SOURCES = 16
 

@@ -1,32 +1,16 @@
 """Which format a path is in, and which images a file or a folder holds."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from napari_scfnet.core.errors import UnreadableError
 from napari_scfnet.formats.discovery import folder
 from napari_scfnet.formats.discovery.naming import natural
+from napari_scfnet.formats.failures import read_errors
 from napari_scfnet.formats.registry import READERS
 from napari_scfnet.formats.stored import Entry, Stored
 
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup", ".zattrs")
 DICOM_INDEX = "DICOMDIR"
-
-
-@contextmanager
-def blaming(path: Path | str) -> Iterator[None]:
-    """Each format's library fails in its own way; give users one that names the file."""
-    try:
-        yield
-    except (UnreadableError, MemoryError):
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-        is_worded = type(error) is ValueError or isinstance(error, OSError)
-        hint = "" if is_worded else " It may be damaged or truncated."
-        raise UnreadableError(f"Cannot read {path}: {cause}.{hint}") from error
 
 
 def format_of(path: Path) -> str | None:
@@ -78,7 +62,7 @@ def entries_at(path: Path | str, only: tuple[Path, ...]) -> list[Entry]:
     sets, loose = _take_sets(found)
 
     def load(member: Path) -> Stored:
-        with blaming(member):
+        with read_errors(member):
             return _open(found[member], member)[0].load()
 
     return sets + folder.images(loose, load)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from napari_scfnet.core.contrast import central_sample
 from napari_scfnet.core.stack import Stack
 
 
@@ -17,7 +18,10 @@ def fingerprint(stack: Stack, *settings: object) -> str | None:
     """Changes whenever the pixels might; None if that cannot be told."""
     if stack.array.identity is None:
         return None
-    states = [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in _states(stack)]
+    states = [
+        (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        for path, status in _statuses(stack)
+    ]
     return digest(stack.array.identity, stack.shape, stack.dtype, stack.tile, settings, states)
 
 
@@ -26,13 +30,20 @@ def portable_fingerprint(stack: Stack) -> str:
 
     Archives may give other files the same times, so some of the pixels count too.
     """
-    states = [(path.name, s.st_size, int(s.st_mtime)) for path, s in _states(stack)]
-    return digest(stack.sizes, states, hashlib.sha256(stack.glimpse().tobytes()).digest())
+    states = [
+        (path.name, status.st_size, int(status.st_mtime)) for path, status in _statuses(stack)
+    ]
+    pixels = hashlib.sha256(central_sample(stack).tobytes()).digest()
+    return digest(stack.sizes, states, pixels)
 
 
-def _states(stack: Stack) -> Iterator[tuple[Path, os.stat_result]]:
+def _statuses(stack: Stack) -> Iterator[tuple[Path, os.stat_result]]:
+    """Of every file of a Stack. A folder counts whole, unless some of its members are listed."""
     holders = {parent for path in stack.files for parent in path.parents}
-    for path in (path for path in stack.files if path not in holders):
-        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+    for path in stack.files:
+        if path in holders:
+            continue
+        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        for file in files:
             if file.is_file():
                 yield file, file.stat()

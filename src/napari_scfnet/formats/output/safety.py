@@ -26,6 +26,16 @@ def check_apart(output: Path, inputs: Iterable[Path]) -> None:
             )
 
 
+def check_new(output: Path) -> None:
+    """For sources that do not tell which files they read: whatever exists might be one of them."""
+    if output.exists():
+        raise FileExistsError(
+            f"{output} is not replaced, because it might be a source: a dask, h5py, xarray or "
+            "similar array does not tell which files it reads. "
+            "Choose another name, or delete it yourself if it is no source."
+        )
+
+
 def check_replaceable(output: Path, *, overwrite: bool) -> None:
     check_free(output, overwrite=overwrite)
     if output.exists() and not _is_one_image(output):

@@ -9,10 +9,11 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
-from napari_scfnet.core.lazy import Box, Lazy, View, Wrapped, blocks, count_blocks
-from napari_scfnet.core.parallel import anywhere
+from napari_scfnet.core.lazy import Box, Lazy, Wrapped, blocks, count_blocks, divide_up, transposed
+from napari_scfnet.core.parallel import on_cluster_or_threads
 from napari_scfnet.core.progress import Phase, Progress
-from napari_scfnet.core.stack import TILE, Stack
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.tiling import TILE, tile_shape
 from napari_scfnet.formats.registry import Writer
 
 CHUNK = 512  # also the largest side of the pyramid's top
@@ -20,21 +21,29 @@ HALVINGS = 2  # that one task does, while its tile is still in memory
 
 
 @dataclass(frozen=True)
-class Sweep:
+class TileWriter:
     """Writes each tile of `source`, halved as often as each key says, to those zarr arrays."""
 
     source: Lazy
     block: tuple[int, ...]
     targets: dict[int, zarr.Array]
 
-    def __call__(self, job: tuple[int, Box]) -> None:
-        box, values = job[1], self.source.read(job[1])
+    @property
+    def tile_count(self) -> int:
+        return count_blocks(self.source.shape, self.block)
+
+    def __call__(self, numbered_tile: tuple[int, Box]) -> None:
+        _, box = numbered_tile
+        values = self.source.read(box)
         for halvings in range(max(self.targets) + 1):
-            values = halve(values) if halvings else values
-            starts = [part.start >> halvings for part in box[-2:]]
-            plane = (slice(s, s + n) for s, n in zip(starts, values.shape[-2:], strict=True))
+            if halvings:
+                values = halve(values)
             if halvings in self.targets:
-                self.targets[halvings][(*box[:-2], *plane)] = values
+                top = box[-2].start >> halvings
+                left = box[-1].start >> halvings
+                height, width = values.shape[-2:]
+                place = (*box[:-2], slice(top, top + height), slice(left, left + width))
+                self.targets[halvings][place] = values
 
 
 def planar_axes(stack: Stack) -> str:
@@ -47,32 +56,39 @@ def stage(stack: Stack, folder: Path, done: Path, writer: Writer, progress: Prog
 
     `done` holds a byte for each tile, set once it is written; those tiles are skipped.
     """
-    arrays, sweeps = _plan(stack, folder, writer.zarr_format or 3, writer.has_pyramid)
-    total = sum(count_blocks(sweep.source.shape, sweep.block) for sweep in sweeps)
+    arrays, tile_writers = _prepare(stack, folder, writer.zarr_format or 3, writer.has_pyramid)
+    _write_tiles(tile_writers, done, stack.array.phase or Phase.WRITING, progress)
+    for torn in folder.rglob("*.partial"):  # left by a process that was killed while writing
+        torn.unlink()
+    order = [planar_axes(stack).index(axis) for axis in stack.axes]
+    full_size, *smaller = (transposed(Wrapped(array), order) for array in arrays)
+    levels = [
+        stack.level(array, dict.fromkeys("YX", 2**halvings))
+        for halvings, array in enumerate(smaller, 1)
+    ]
+    return replace(stack, array=full_size, levels=tuple(levels))
+
+
+def _write_tiles(writers: list[TileWriter], done: Path, phase: Phase, progress: Progress) -> None:
+    total = sum(writer.tile_count for writer in writers)
     done.touch()
-    finished = bytearray(done.read_bytes().ljust(total, b"\0"))
-    count, first = sum(finished), 0
-    phase = Phase.FUSING if stack.record else Phase.WRITING
+    was_written = done.read_bytes().ljust(total, b"\0")
+    count = sum(was_written)
 
     def tick(doing: Phase) -> None:
         progress(doing, count, total)
 
+    first_number = 0
     with done.open("r+b", buffering=0) as log:
-        for sweep in sweeps:
-            tiles = enumerate(blocks(sweep.source.shape, sweep.block), first)
-            jobs = (job for job in tiles if not finished[job[0]])
-            for (index, _), _ in anywhere(sweep, jobs, tick, phase):
-                log.seek(index)
+        for writer in writers:
+            tiles = enumerate(blocks(writer.source.shape, writer.block), first_number)
+            missing = ((number, box) for number, box in tiles if not was_written[number])
+            for (number, _), _ in on_cluster_or_threads(writer, missing, tick, phase):
+                log.seek(number)
                 log.write(b"\1")
                 count += 1
-            first += count_blocks(sweep.source.shape, sweep.block)
+            first_number += writer.tile_count
     tick(phase)
-    for torn in folder.rglob("*.partial"):  # left by a process that was killed while writing
-        torn.unlink()
-    order = [planar_axes(stack).index(axis) for axis in stack.axes]
-    views = [View(Wrapped(array), [range(n) for n in array.shape], order) for array in arrays]
-    levels = [stack.level(view, dict.fromkeys("YX", 2**k)) for k, view in enumerate(views)]
-    return replace(stack, array=views[0], levels=tuple(levels[1:]))
 
 
 def halve(values: np.ndarray) -> np.ndarray:
@@ -85,29 +101,38 @@ def halve(values: np.ndarray) -> np.ndarray:
     return np.asarray(mean if values.dtype.kind == "f" else np.rint(mean), values.dtype)
 
 
-def _plan(
-    stack: Stack, folder: Path, zarr_format: Any, pyramid: bool
-) -> tuple[list[zarr.Array], list[Sweep]]:
+def _prepare(
+    stack: Stack, folder: Path, zarr_format: int, has_pyramid: bool
+) -> tuple[list[zarr.Array], list[TileWriter]]:
+    """The arrays of all levels, and their writers. Each reads the last level of the one before."""
     axes = planar_axes(stack)
     order = [stack.axes.index(axis) for axis in axes]
-    source: Lazy = View(stack.array, [range(n) for n in stack.shape], order)
-    top = max(0, math.ceil(math.log2(max(source.shape[-2:]) / CHUNK))) if pyramid else 0
-    side = -(-stack.tile // CHUNK) * CHUNK
-    planes = tuple(stack.chunks(side)[axis] for axis in order[:-2])
+    source = transposed(stack.array, order)
+    top_level = 0
+    if has_pyramid:
+        top_level = max(0, math.ceil(math.log2(max(source.shape[-2:]) / CHUNK)))
+    side = divide_up(stack.tile, CHUNK) * CHUNK
+    tile = tile_shape(stack.sizes, side)
+    planes = tuple(tile[axis] for axis in order[:-2])
+
     arrays: list[zarr.Array] = []
-    sweeps = []
-    for start in range(0, max(top, 1), HALVINGS):
+    writers = []
+    for source_level in range(0, max(top_level, 1), HALVINGS):
+        fewest_halvings = 1 if source_level else 0
+        most_halvings = min(HALVINGS, top_level - source_level)
         targets = {}
-        for halvings in range(1 if start else 0, min(HALVINGS, top - start) + 1):
-            shape = (*source.shape[:-2], *(-(-n >> halvings) for n in source.shape[-2:]))
-            path = folder / str(start + halvings)
+        for halvings in range(fewest_halvings, most_halvings + 1):
+            plane = [divide_up(size, 2**halvings) for size in source.shape[-2:]]
+            shape = (*source.shape[:-2], *plane)
+            path = folder / str(source_level + halvings)
             targets[halvings] = _array(
                 path, shape, stack.dtype, planes, side >> halvings, axes, zarr_format
             )
-        sweeps.append(Sweep(source, (*planes, side, side), targets))
+        writers.append(TileWriter(source, (*planes, side, side), targets))
         arrays += targets.values()
-        source, side = Wrapped(arrays[-1]), TILE
-    return arrays, sweeps
+        source = Wrapped(arrays[-1])
+        side = TILE
+    return arrays, writers
 
 
 def _array(
@@ -123,7 +148,7 @@ def _array(
     if (path / "zarr.json").exists() or (path / ".zarray").exists():
         return zarr.open_array(path, mode="r+")
     chunk = [min(n, math.gcd(side, CHUNK)) for n in shape[-2:]]
-    shard = [min(side, -(-n // c) * c) for n, c in zip(shape[-2:], chunk, strict=True)]
+    shard = [min(side, divide_up(n, c) * c) for n, c in zip(shape[-2:], chunk, strict=True)]
     options: dict[str, Any] = {
         "shards": (*planes, *shard),
         "dimension_names": list(axes.replace("S", "C").lower()),

@@ -12,7 +12,8 @@ import tifffile
 from napari_scfnet.core.lazy import blocks, count_blocks
 from napari_scfnet.core.parallel import WORKERS
 from napari_scfnet.core.progress import Phase, Progress
-from napari_scfnet.core.stack import TILE, Stack
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.tiling import TILE
 from napari_scfnet.core.units import ratio
 from napari_scfnet.formats.stamp import stamp
 from napari_scfnet.formats.stored import color_bytes

@@ -11,7 +11,8 @@ import numpy as np
 import tifffile
 
 from napari_scfnet.core.lazy import Box, Lazy, Pieces, extent, span
-from napari_scfnet.formats.pixels import Decoded, Raw, check_length, check_plane
+from napari_scfnet.core.raw import Raw
+from napari_scfnet.formats.pixels import Decoded, check_length, check_plane
 
 MISSING = "some of its planes are missing. Put all the files of the set in one folder, complete"
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import zarr
 
+from napari_scfnet.core.axes import letter_of
 from napari_scfnet.core.lazy import Wrapped
-from napari_scfnet.core.stack import letter_of
 from napari_scfnet.formats import stamp
 from napari_scfnet.formats.stored import UNKNOWN, Entry, Stored, color_of, entries
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import zarr
 
+from napari_scfnet.core.contrast import contrast_limits
 from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.units import UNITS
@@ -58,7 +59,7 @@ def write(stack: Stack, folder: Path, progress: Progress) -> None:
 
 
 def _channels(stack: Stack) -> list[dict[str, Any]]:
-    low, high = stack.display_range()
+    low, high = contrast_limits(stack)
     window = {"min": low, "max": high, "start": low, "end": high}
     count = stack.sizes.get("S", stack.sizes.get("C", 1))
     names: Any = list(RGBA) if "S" in stack.axes else stack.channels or [""] * count

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_scfnet.core.stack import Color, Stack, geometry, labelled_axes, letter_of
+from napari_scfnet.core.axes import labelled_axes, letter_of
+from napari_scfnet.core.contrast import contrast_limits
+from napari_scfnet.core.stack import Color, Stack, geometry
 from napari_scfnet.core.units import UNITS, ratio, symbol
 from napari_scfnet.formats.stored import PRIMARIES, color_bytes
 from napari_scfnet.fusion.sources import MAX_SOURCES, split
@@ -68,7 +70,7 @@ def appearance(stack: Stack) -> dict[str, Any]:
         "name": stack.name,
         "rgb": "S" in stack.axes,
         "colormap": _colormap(next(iter(stack.colors), None), stack.inverted),
-        "contrast_limits": stack.display_range(),
+        "contrast_limits": contrast_limits(stack),
         "axis_labels": tuple(axes),
         "units": tuple(
             UNITS[unit].name if (unit := shown_unit(stack, a)) else "pixel" for a in axes
@@ -138,33 +140,54 @@ def stack_of(layer: Any, channel_axis: int | None = None) -> Stack:
         return replace(
             stack, scale={"Y": 1, "X": 1} | stack.scale, origin={"Y": 0, "X": 0} | stack.origin
         )
-    axes, matrix = axes_of(layer, channel_axis), _matrix(layer)
+    axes = axes_of(layer, channel_axis)
+    about: dict[str, Any] = {"name": layer.name} | _geometry_of(layer, axes)
+    arrays = _levels(layer)
+    origin = layer.metadata.get(KEY)
+    if isinstance(origin, Origin) and arrays[0] is origin.data:  # moved, but the same pixels
+        own = origin.stack
+        # Unlike the layer's dask arrays, these tell which files they read.
+        arrays = [level.array for level in (own, *own.levels)]
+        about |= {
+            "files": own.files,
+            "record": own.record,
+            "full_scale": own.full_scale,
+            "inverted": own.inverted,
+        }
+    else:
+        about["record"] = layer.metadata.get(RECORD, {})
+        about["full_scale"] = RESULT in layer.metadata
+    if getattr(layer, "rgb", False):
+        axes += "S"
+    stack = Stack(arrays[0], axes, **about)
+    levels = []
+    for array in arrays[1:]:
+        level = Stack(array, axes)
+        factors = {axis: stack.sizes[axis] / level.sizes[axis] for axis in "ZYX" if axis in axes}
+        levels.append(stack.level(level.array, factors))
+    return replace(stack, levels=tuple(levels))
+
+
+def _geometry_of(layer: Layer, axes: str) -> dict[str, Any]:
+    """Where a layer lies, as keywords of Stack."""
+    matrix = _matrix(layer)
     units = dict(zip(axes, map(symbol, layer.units), strict=True))
+    present = [axis for axis in "ZYX" if axis in axes]
+    in_layer = [*map(axes.index, present), len(axes)]
+    in_space = [*map("ZYX".index, present), 3]
     space = np.eye(4)
-    own = [*(axes.index(axis) for axis in "ZYX" if axis in axes), len(axes)]
-    shared = [*(index for index, axis in enumerate("ZYX") if axis in axes), 3]
-    space[np.ix_(shared, shared)] = matrix[np.ix_(own, own)]
+    space[np.ix_(in_space, in_space)] = matrix[np.ix_(in_layer, in_layer)]
     space[:3] *= np.array([[ratio(units.get(axis), units["X"])] for axis in "ZYX"])
     about = geometry(space, units["X"])
     if "Z" not in axes:
-        del about["scale"]["Z"], about["origin"]["Z"]
-    if (time := axes.find("T")) >= 0:
-        about["scale"]["T"], about["origin"]["T"] = matrix[time, [time, -1]]
+        del about["scale"]["Z"]
+        del about["origin"]["Z"]
+    if "T" in axes:
+        time = axes.index("T")
+        about["scale"]["T"] = matrix[time, time]
+        about["origin"]["T"] = matrix[time, -1]
         about["units"]["T"] = units["T"]
-    known = layer.metadata.get(KEY)
-    is_ours = isinstance(known, Origin) and _levels(layer)[0] is known.data
-    axes += "S" * getattr(layer, "rgb", False)
-    first, *smaller = (Stack(array, axes) for array in _levels(layer))
-    stack = replace(first, name=layer.name, record=layer.metadata.get(RECORD, {}), **about)
-    if is_ours:  # moved, but the same pixels
-        stack = replace(
-            stack, files=known.stack.files, record=known.stack.record, inverted=known.stack.inverted
-        )
-    levels = (
-        stack.level(lv.array, {a: first.sizes[a] / lv.sizes[a] for a in "ZYX" if a in axes})
-        for lv in smaller
-    )
-    return replace(stack, levels=tuple(levels))
+    return about
 
 
 def color_of_layer(layer: Image) -> str | None:

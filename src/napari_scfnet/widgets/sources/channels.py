@@ -4,7 +4,7 @@ from typing import Literal
 
 from napari.layers import Image
 
-from napari_scfnet.core.stack import letter_of
+from napari_scfnet.core.axes import letter_of
 from napari_scfnet.fusion.sources import MAX_SOURCES
 from napari_scfnet.widgets.layers.conversion import RESULT, axes_of, guess_channel_axis
 from napari_scfnet.widgets.sources.row import LayerChannel

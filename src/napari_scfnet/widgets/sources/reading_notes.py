@@ -4,7 +4,7 @@ from functools import partial
 
 from magicgui.widgets import Container
 
-from napari_scfnet.core.stack import letter_of
+from napari_scfnet.core.axes import letter_of
 from napari_scfnet.formats.reading import read
 from napari_scfnet.widgets.controls import DropDown, TextLine
 from napari_scfnet.widgets.layers.conversion import KEY, LayerData, Origin, layer_data
