@@ -25,7 +25,7 @@ def _usual_controls(panel: Panel) -> Container:
     )
 
 
-def _advanced_controls() -> Container:
+def _advanced_controls(source_list: SourceList) -> Container:
     return labelled(
         DropDown(
             name="method",
@@ -59,6 +59,7 @@ def _advanced_controls() -> Container:
             tooltip="Smaller tiles need less memory and give the same result.",
         ),
         device_control(),
+        source_list.channel_axis,
     )
 
 
@@ -73,8 +74,7 @@ class FuseForm:
     def __init__(self, panel: Panel, source_list: SourceList) -> None:
         self._sources = source_list.model
         self.usual = _usual_controls(panel)
-        self.advanced = _advanced_controls()
-        self.advanced.append(source_list.channel_axis)
+        self.advanced = _advanced_controls(source_list)
         color = CheckBox(
             name="color", text="Colour", tooltip="Give each source the hue of its layer's colormap."
         )

@@ -70,7 +70,7 @@ def _usual_controls(panel: Panel, defaults: Recipe) -> Container:
     )
 
 
-def _advanced_controls(defaults: Recipe) -> Container:
+def _advanced_controls(source_list: SourceList, defaults: Recipe) -> Container:
     return labelled(
         DropDown(
             name="learning_rate",
@@ -102,6 +102,7 @@ def _advanced_controls(defaults: Recipe) -> Container:
         ),
         align_control(),
         device_control(),
+        source_list.channel_axis,
     )
 
 
@@ -136,8 +137,7 @@ class TrainForm:
         self.painting = PaintingControls(panel, source_list)
         defaults = Recipe()
         usual = _usual_controls(panel, defaults)
-        self._advanced = _advanced_controls(defaults)
-        self._advanced.append(source_list.channel_axis)
+        self._advanced = _advanced_controls(source_list, defaults)
         self.controls = named_controls(data, folder_base, usual, self._advanced)
         self.sections = [
             labelled(data),
