@@ -12,7 +12,7 @@ import torch
 from common import Tiled, add_pairs_argument, cases, field, measured, stretched, table
 
 from napari_scfnet import Painting, Stack, load_model, train
-from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.quality.comparison import assess, fusion_of
 from napari_scfnet.training.examples import Pool, part_of
 from napari_scfnet.training.recipe import Recipe
@@ -29,7 +29,7 @@ def sets(folder):
     def rows():
         for name in ("atc", "yeast", "roadscene"):
             tests = cases(folder, name)
-            pool = Pool([part_of(arrange(list(case)), (0, 1), None) for case in tests])
+            pool = Pool([part_of(list(case), Settings(ranges=(0, 1))) for case in tests])
             batches = validation_batches(pool, Recipe(), [], torch.device("cpu"), 40)
             for when, model in (
                 ("before", load_model("general")),

@@ -13,7 +13,8 @@ from PIL import Image
 
 from napari_scfnet import read
 from napari_scfnet.core.lazy import Lazy, whole
-from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.fusion.plan import make_scene
+from napari_scfnet.fusion.settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1] / "scripts"))  # for the simulator
 warnings.filterwarnings("ignore", "The model did not improve")
@@ -46,7 +47,7 @@ def stretched(values):
 def load_case(paths):
     """(planes, sources, Y, X) in 0..1: 8-bit luma as it is, and others by their percentiles."""
     if paths[0].name.endswith(".nii.gz"):
-        scene = arrange([read(path) for path in paths])
+        scene = make_scene([read(path) for path in paths], Settings())
         return np.stack([stretched(s.read(whole(scene.shape))[0][0]) for s in scene.sources], 1)
     images = [Image.open(path) for path in paths]
     is_deep = images[0].mode not in ("L", "P", "RGB", "RGBA")

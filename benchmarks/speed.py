@@ -22,7 +22,6 @@ from common import SCFNET, field, measured, seconds, table, write_large
 from napari_scfnet import Stack, fuse, load_model, read, write
 from napari_scfnet.formats.registry import WRITERS
 from napari_scfnet.fusion import devices
-from napari_scfnet.fusion.scene import arrange
 from napari_scfnet.fusion.windows import STEP
 from napari_scfnet.training.examples import Pool, part_of
 from napari_scfnet.training.recipe import Recipe
@@ -142,20 +141,20 @@ def commands(args, folder):
 def interactive(args, folder):
     from napari_scfnet import Settings
     from napari_scfnet.core.progress import quiet
-    from napari_scfnet.widgets.fuse.request import Request
-    from napari_scfnet.widgets.fuse.worker import Studio
+    from napari_scfnet.widgets.fuse.request import FuseRequest
+    from napari_scfnet.widgets.fuse.worker import FuseWorker
     from napari_scfnet.widgets.layers.view import WorldRegion
 
     rows, view = [], WorldRegion({}, {"Y": (100, 900), "X": (100, 1100)}, {})
     for count in (2, 6):
-        stacks, studio = [Stack(source) for source in field(count, 2048)], Studio()
+        stacks, studio = [Stack(source) for source in field(count, 2048)], FuseWorker()
         times = []
         for color in (False, True):
-            request = Request(
+            request = FuseRequest(
                 stacks, Settings(color=color, model=args.model, device=args.device), 0
             )
             times.append(seconds(lambda r=request, s=studio: s.preview(r, view, quiet)))
-        pool = Pool([part_of(arrange(stacks), None, None)])
+        pool = Pool([part_of(stacks, Settings())])
         run = Run(
             load_model(args.model).network,
             Recipe(),

@@ -15,7 +15,8 @@ import specimens
 
 from napari_scfnet import Stack, read, train
 from napari_scfnet.core.lazy import whole
-from napari_scfnet.fusion.scene import arrange
+from napari_scfnet.fusion.plan import make_scene
+from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.network.catalog import SHIPPED
 from napari_scfnet.network.scfnet import Config
 
@@ -47,7 +48,7 @@ def real(folder):
         split = folder / name / "train"
         for first in sorted((split / about["base"]).glob("*")) if about["open"] else []:
             paths = [first, *(split / other / first.name for other in about["others"])]
-            scene = arrange([read(path) for path in paths])
+            scene = make_scene([read(path) for path in paths], Settings())
             volumes = [source.read(whole(scene.shape))[0][0] for source in scene.sources]
             yield from [[Stack(stretched(volume), "ZYX") for volume in volumes]] * COPIES[name]
 

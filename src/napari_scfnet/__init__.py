@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from napari_scfnet.formats.writing import write as write
     from napari_scfnet.fusion.advice import guess_base as guess_base
     from napari_scfnet.fusion.fusing import fuse as fuse
+    from napari_scfnet.fusion.fusing import survey as survey
     from napari_scfnet.fusion.settings import Settings as Settings
     from napari_scfnet.fusion.survey.surveying import Survey as Survey
-    from napari_scfnet.fusion.survey.surveying import survey as survey
     from napari_scfnet.network.model import load_model as load_model
     from napari_scfnet.quality.comparison import compare as compare
     from napari_scfnet.training.examples import examples_in as examples_in
@@ -36,7 +36,7 @@ _HOMES = {
     "guess_base": "fusion.advice",
     "load_model": "network.model",
     "read": "formats.reading",
-    "survey": "fusion.survey.surveying",
+    "survey": "fusion.fusing",
     "train": "training.trainer",
     "write": "formats.writing",
 }

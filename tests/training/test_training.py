@@ -5,8 +5,7 @@ from conftest import specimen
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_scfnet import Notice, Painting, Stack, fuse, load_model, train
-from napari_scfnet.fusion.scene import arrange
+from napari_scfnet import Notice, Painting, Settings, Stack, fuse, load_model, train
 from napari_scfnet.network.scfnet import Config
 from napari_scfnet.training import optimiser, run, trainer
 from napari_scfnet.training.examples import Pool, has_signal, hold_out, part_of
@@ -105,7 +104,7 @@ def test_validation_shares_no_pixel_with_training(depth, height, width):
     blank = np.broadcast_to(0.0, (depth, height, width))
     uses = np.zeros((2, 1, *blank.shape), bool)
     for used, (part,) in zip(
-        uses, hold_out([part_of(arrange([Stack(blank)] * 2), None, None)]), strict=True
+        uses, hold_out([part_of([Stack(blank)] * 2, Settings())]), strict=True
     ):
         for crop in part.crops:
             used[crop] = True
@@ -116,7 +115,7 @@ def test_validation_shares_no_pixel_with_training(depth, height, width):
 def test_patches_are_drawn_where_there_is_signal():
     base, other = specimen((384, 4 * 384))
     other[:, 384:] = 100
-    pool, rng = Pool([part_of(arrange([base, other]), None, None)]), np.random.default_rng(0)
+    pool, rng = Pool([part_of([base, other], Settings())]), np.random.default_rng(0)
     assert np.mean([has_signal(pool.draw(rng)) for _ in range(100)]) > 0.55
 
 
@@ -125,7 +124,7 @@ def test_strokes_become_stamps_of_what_lies_under_them():
     other[40:44, 20:150], other[100:106, 50:56] = 0.6, 0.4
     labels = np.zeros(other.shape, np.uint8)
     labels[38:46, 30:140], labels[98:108, 48:58] = 2, 1
-    stamps = stamps_of(Painting(1, labels), part_of(arrange([base, other]), [None, (0, 1)], None))
+    stamps = stamps_of(Painting(1, labels), part_of([base, other], Settings(ranges=[None, (0, 1)])))
     heights = {keep: [s.profile.max() for s in stamps if s.keep == keep] for keep in (True, False)}
     assert heights[True] == pytest.approx([0.3], abs=0.02)
     assert len(heights[False]) > 1

@@ -1,7 +1,7 @@
 """The images of a batch: files, fields of a plate, and groups of one-channel files."""
 
+import os
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from napari_scfnet.core.errors import Notice
+from napari_scfnet.core.notes import note
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.discovery.finding import format_of, members
 from napari_scfnet.formats.discovery.naming import (
@@ -22,11 +22,11 @@ from napari_scfnet.formats.discovery.naming import (
 )
 from napari_scfnet.formats.reading import Location, located, open_images
 
-Inputs = Location | Sequence[Location]
+Locations = Location | Sequence[Location]
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     """One image of a batch. Its files are opened only while it is worked on."""
 
     name: str
@@ -34,42 +34,54 @@ class Job:
     read: Callable[[], list[Stack]]
 
 
-class _Opener:
+class _PlateOpener:
     """Lists a plate once for all its fields, in each process that it is sent to."""
 
     def __init__(self) -> None:
         self.images = lru_cache(2)(open_images)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _Opener, ()
+        return _PlateOpener, ()
 
     def read(self, place: Path | str, index: int, axes: str | None) -> list[Stack]:
         return [self.images(place)[index].read(axes)]
 
 
-def places_of(inputs: Inputs) -> list[Path | str]:
-    return [located(given) for given in (inputs if isinstance(inputs, list | tuple) else [inputs])]  # type: ignore[arg-type]
+def places_of(inputs: Locations) -> list[Path | str]:
+    if isinstance(inputs, str | os.PathLike):
+        return [located(inputs)]
+    return [located(given) for given in inputs]
 
 
-def find_jobs(inputs: Inputs, axes: str | None = None, pattern: str | None = None) -> list[Job]:
+def find_jobs(
+    inputs: Locations, axes: str | None = None, pattern: str | None = None
+) -> list[BatchJob]:
     """Every multichannel image, and every group of one-channel files with matching names."""
-    opener, jobs, singles = _Opener(), [], defaultdict(list)
-    claimed: set[Path] = set()
-    for place in (place for given in places_of(inputs) for place in _within(given)):
-        if (path := Path(place)) in claimed:
+    opener = _PlateOpener()
+    jobs: list[BatchJob] = []
+    singles: dict[Path, list[Path]] = defaultdict(list)  # one-channel files, by their folder
+    claimed: set[Path] = set()  # the files that are part of an earlier image
+    places = [place for given in places_of(inputs) for place in _within(given)]
+    for place in places:
+        path = Path(place)
+        if path in claimed:
             continue
-        images, channels = [], 1
+        images = []
+        channels = 1
         with suppress(ValueError, OSError):  # it fails again, with its reason, in its turn
             images = opener.images(place)
             first = images[0].read(axes)
             channels = first.sizes.get("C", 1)
-            claimed |= set(first.files)
-        if not images or (channels == len(images) == 1 and isinstance(place, Path)):
-            singles[path.parents[pattern.count("/")] if pattern else home(path)].append(path)
+            claimed.update(first.files)
+        is_single = channels == 1 and len(images) == 1 and isinstance(place, Path)
+        if is_single or not images:
+            folder = path.parents[pattern.count("/")] if pattern else home(path)
+            singles[folder].append(path)
             continue
         for image in images:
-            name = _name(path) + (f"_{image.name or image.index}" if len(images) > 1 else "")
-            jobs.append(Job(name, path.parent.name, partial(opener.read, place, image.index, axes)))
+            suffix = f"_{image.name or image.index}" if len(images) > 1 else ""
+            read = partial(opener.read, place, image.index, axes)
+            jobs.append(BatchJob(_name(path) + suffix, path.parent.name, read))
     jobs += _grouped(singles, axes, pattern)
     if not jobs:
         raise ValueError(f"There is no image in {', '.join(map(str, places_of(inputs)))}.")
@@ -82,16 +94,24 @@ def _within(place: Path | str) -> Iterator[Path | str]:
         yield place
         return
     inside = members(place)
-    folders = [p for p in sorted(place.iterdir(), key=natural) if p.is_dir() and p not in inside]
-    folders = [p for p in folders if not (p.is_symlink() or p.name.startswith("."))]
-    below = {kind for folder in folders if inside for kind in members(folder).values()}
-    if not inside or (set(inside.values()) == {"picture"} and below - {"picture"}):
-        yield from (found for folder in folders for found in _within(folder))
+    subfolders = [
+        path
+        for path in sorted(place.iterdir(), key=natural)
+        if path.is_dir() and not (path in inside or path.is_symlink() or path.name.startswith("."))
+    ]
+    formats_here = set(inside.values())
+    formats_below = {kind for folder in subfolders if inside for kind in members(folder).values()}
+    has_only_thumbnails = formats_here == {"picture"} and formats_below - {"picture"}
+    if not inside or has_only_thumbnails:
+        for folder in subfolders:
+            yield from _within(folder)
         return
-    if below:
-        message = f"{place} holds images itself, so its subfolders are left out. Give them instead."
-        warnings.warn(message, Notice, stacklevel=2)
-    yield from [place] if "dicom" in inside.values() else inside
+    if formats_below:
+        note(f"{place} holds images itself, so its subfolders are left out. Give them instead.")
+    if "dicom" in formats_here:
+        yield place
+    else:
+        yield from inside
 
 
 def _name(path: Path) -> str:
@@ -100,41 +120,53 @@ def _name(path: Path) -> str:
     return "_".join([stem(store), *path.relative_to(store).parts]) if store else stem(path)
 
 
-def _grouped(singles: dict[Path, list[Path]], axes: str | None, pattern: str | None) -> list[Job]:
-    jobs: list[Job] = []
+def _grouped(
+    singles: dict[Path, list[Path]], axes: str | None, pattern: str | None
+) -> list[BatchJob]:
+    jobs: list[BatchJob] = []
     for folder, paths in singles.items():
         groups = group_by_pattern(paths, pattern) if pattern else group(paths, apart=True)
         for name, found in groups:
-            if not (jobs or pattern) and len(channels := found.by_channel()) > 1:
-                firsts = (str(files[0].relative_to(folder)) for files in channels.values())
-                message = f"Files are grouped by name, as in {' + '.join(firsts)}."
-                warnings.warn(f"{message} If that is wrong, give a pattern.", Notice, stacklevel=2)
-            jobs.append(Job(name or folder.name, folder.name, partial(_read_group, found, axes)))
+            if not jobs and not pattern:
+                _note_grouping(found, folder)
+            read = partial(_read_group, found, axes)
+            jobs.append(BatchJob(name or folder.name, folder.name, read))
     return jobs
+
+
+def _note_grouping(found: Group, folder: Path) -> None:
+    firsts = [str(files[0].relative_to(folder)) for files in found.by_channel().values()]
+    if len(firsts) > 1:
+        example = " + ".join(firsts)
+        note(f"Files are grouped by name, as in {example}. If that is wrong, give a pattern.")
 
 
 def _read_group(found: Group, axes: str | None) -> list[Stack]:
     """One Stack per channel, so that each keeps its own geometry."""
     stacks = {}
     for label, files in found.by_channel().items():
-        images = (
-            open_images(files[0].parent, tuple(files)) if len(files) > 1 else open_images(files[0])
-        )
+        if len(files) == 1:
+            images = open_images(files[0])
+        else:
+            images = open_images(files[0].parent, tuple(files))
         if len(images) > 1:
             raise ValueError(f"{files[0].name} and {files[-1].name} are not planes of one image.")
         stacks[label] = images[0].read(axes)
-    are_named = len({name for stack in stacks.values() for name in stack.channels}) == len(stacks)
-    return [
-        stack if are_named else replace(stack, channels=[label]) for label, stack in stacks.items()
-    ]
+    own_names = {name for stack in stacks.values() for name in stack.channels}
+    if len(own_names) == len(stacks):
+        return list(stacks.values())
+    return [replace(stack, channels=[label]) for label, stack in stacks.items()]
 
 
-def _named_apart(jobs: list[Job]) -> list[Job]:
+def _named_apart(jobs: list[BatchJob]) -> list[BatchJob]:
     """Make the names fit for files, and distinct even where case is ignored."""
-    uses, taken, named = Counter(job.name for job in jobs), set(), []
+    uses = Counter(job.name for job in jobs)
+    taken = set()
+    named = []
     for job in jobs:
         full = job.name if uses[job.name] == 1 else f"{job.folder}_{job.name}"
-        name = plain = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", full)
+        plain = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", full)
+        name = plain
         copies = 1
         while name.casefold() in taken:
             copies += 1

@@ -5,6 +5,7 @@ import logging
 import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ import click
 import napari_scfnet as api
 from napari_scfnet.cli import options
 from napari_scfnet.cli.display import reporting
-from napari_scfnet.cli.options import FILE, Inputs
+from napari_scfnet.cli.inputs import InputPaths, take_settings
+from napari_scfnet.cli.options import FILE
 from napari_scfnet.formats.registry import ENDINGS, WRITERS
 from napari_scfnet.formats.writing import check_output
-from napari_scfnet.fusion.record import moves
-from napari_scfnet.fusion.settings import METHODS
+from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS
+from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import SUFFIX
+from napari_scfnet.training.recipe import Recipe
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -40,36 +43,58 @@ def main() -> None:
     "--scheduler", metavar="ADDRESS", help="A dask cluster's address, or its scheduler file."
 )
 @options.overwrite
-def fuse(output: str, save_settings: Path | None, scheduler: str | None, **given: Any) -> None:
+def fuse(
+    output: str,
+    format: str | None,
+    overwrite: bool,
+    survey: Path | None,
+    region: dict[str, int | slice],
+    part: tuple[int, int],
+    save_settings: Path | None,
+    scheduler: str | None,
+    **given: Any,
+) -> None:
     """Fuse all channels of all INPUTS into one image.
 
     An interrupted run goes on from its finished tiles when the same command is given again.
     """
+    failed: dict[str, str] = {}
     with reporting() as progress, _cluster(scheduler):
-        inputs, settings = Inputs.take(given), options.take_settings(given)
-        fusing: dict[str, Any] = settings.keywords() | {"region": given["region"]}
-        fusing["progress"] = progress
-        fusing["survey"] = given["survey"] and api.Survey.load(given["survey"])
-        writing = {key: given[key] for key in ("format", "overwrite")}
+        inputs = InputPaths.take(given)
+        settings = take_settings(given)
+        if part != (1, 1) and not inputs.batch:
+            raise ValueError("--part shares out the images of a --batch.")
+        keywords = settings.keywords()
+        keywords.update(region=region, progress=progress)
+        if survey:
+            keywords["survey"] = api.Survey.load(survey)
         if save_settings:
-            settings.save(inputs.apart(save_settings), overwrite=given["overwrite"])
+            settings.save(inputs.checked_output(save_settings), overwrite=overwrite)
         if inputs.batch:
-            batching: dict[str, Any] = inputs.grouping() | {"part": given["part"], "watch": _log}
-            report = api.fuse_batch(inputs.paths, output, **batching, **writing, **fusing)
-            written, present = len(report.written), len(report.present)
-            news = [f"Wrote {written} to {output}; {present} were there already."]
+            report = api.fuse_batch(
+                inputs.paths,
+                output,
+                axes=inputs.axes[0],
+                pattern=inputs.pattern,
+                part=part,
+                format=format,
+                overwrite=overwrite,
+                watch=_log,
+                **keywords,
+            )
+            failed = report.failed
+            present = len(report.present)
+            news = [f"Wrote {len(report.written)} to {output}; {present} were there already."]
         else:
-            if given["part"] != (1, 1):
-                raise ValueError("--part shares out the images of a --batch.")
             stacks = inputs.read()
-            check_output(output, stacks, **writing)
-            fused = api.fuse(stacks, **fusing)
-            api.write(fused, output, progress=progress, **writing)
-            news = [*moves(fused.record), f"Wrote {output}"]
+            check_output(output, stacks, format=format, overwrite=overwrite)
+            fused = api.fuse(stacks, **keywords)
+            api.write(fused, output, format=format, overwrite=overwrite, progress=progress)
+            news = [*describe_moves(fused.record), f"Wrote {output}"]
     click.echo("\n".join(news))
-    if inputs.batch and report.failed:
-        reasons = "".join(f"\n  {name}: {reason}" for name, reason in report.failed.items())
-        raise click.ClickException(f"{len(report.failed)} failed:{reasons}")
+    if failed:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in failed.items())
+        raise click.ClickException(f"{len(failed)} failed:{reasons}")
 
 
 @main.command()
@@ -81,17 +106,23 @@ def fuse(output: str, save_settings: Path | None, scheduler: str | None, **given
 @click.option("--picture", type=FILE, help="Save a PNG of the results side by side.")
 @options.overwrite
 def compare(
-    methods: list[str], csv: Path | None, picture: Path | None, overwrite: bool, **given: Any
+    methods: list[str],
+    region: dict[str, int | slice],
+    csv: Path | None,
+    picture: Path | None,
+    overwrite: bool,
+    **given: Any,
 ) -> None:
     """Score the fusion methods on INPUTS."""
     with reporting() as progress:
-        inputs, settings = Inputs.take(given), options.take_settings(given)
-        keywords: dict[str, Any] = settings.for_sources() | {"model": settings.model} | given
-        table = api.compare(inputs.read(), methods=methods, progress=progress, **keywords)
+        inputs = InputPaths.take(given)
+        keywords = take_settings(given).keywords([*SOURCE_SETTINGS, "model"])
+        stacks = inputs.read()
+        table = api.compare(stacks, methods=methods, region=region, progress=progress, **keywords)
         if csv:
-            table.save_csv(inputs.apart(csv), overwrite=overwrite)
+            table.save_csv(inputs.checked_output(csv), overwrite=overwrite)
         if picture:
-            table.save_picture(inputs.apart(picture), overwrite=overwrite)
+            table.save_picture(inputs.checked_output(picture), overwrite=overwrite)
     click.echo(table)
 
 
@@ -101,7 +132,7 @@ def compare(
 @click.option("-o", "--output", required=True, type=FILE, help="The model's .safetensors file.")
 @options.training
 @options.overwrite
-def train(output: Path, overwrite: bool, **given: Any) -> None:
+def train(output: Path, overwrite: bool, painting: tuple[str, str] | None, **given: Any) -> None:
     """Adapt the network to INPUTS, with no labels.
 
     An interrupted run goes on from its checkpoint when the same command is given again.
@@ -110,19 +141,21 @@ def train(output: Path, overwrite: bool, **given: Any) -> None:
     from napari_scfnet.training.report import verdict
 
     with reporting() as progress:
-        inputs, settings = Inputs.take(given), options.take_settings(given)
-        check_replaceable(inputs.apart(output), overwrite=overwrite)
+        inputs = InputPaths.take(given)
+        # The recipe's options leave first, since a setting may have the same name.
+        recipe = {field.name: given.pop(field.name, None) for field in fields(Recipe)}
+        keywords = take_settings(given).keywords(SOURCE_SETTINGS)
+        keywords |= {key: value for key, value in (given | recipe).items() if value is not None}
+        check_replaceable(inputs.checked_output(output), overwrite=overwrite)
         if inputs.batch:
-            examples = api.examples_in(inputs.paths, **inputs.grouping())
+            examples = api.examples_in(inputs.paths, inputs.axes[0], inputs.pattern)
         else:
             examples = [inputs.read()]
-        if painted := given.pop("painting"):
-            given["painting"] = api.Painting(painted[0], api.read(painted[1]))
-        keywords = {key: value for key, value in given.items() if value is not None}
+        if painting:
+            source, labels = painting
+            keywords["painting"] = api.Painting(source, api.read(labels))
         checkpoint = output.with_name(f".{output.name}.checkpoint")
-        model = api.train(
-            examples, checkpoint=checkpoint, progress=progress, **settings.for_sources(), **keywords
-        )
+        model = api.train(examples, checkpoint=checkpoint, progress=progress, **keywords)
         model.save(output, overwrite=overwrite)
     click.echo(f"{verdict(model.about)}\nWrote {output}")
 
@@ -136,7 +169,8 @@ def info(file: str, axes: str | None, image: int, as_json: bool) -> None:
     """Show what FILE holds and, if it is a result or a model, how it was made."""
     with reporting():
         if file.endswith(SUFFIX):
-            facts = {"sha256": (model := api.load_model(file)).hash} | model.about
+            model = api.load_model(file)
+            facts = {"sha256": model.hash} | model.about
         else:
             facts = api.read(file, axes=axes, image=image).describe()
     if as_json:
@@ -164,7 +198,7 @@ def demo(output: Path) -> None:
 
 def _log(name: str, reason: str | None) -> None:
     """One line per image, so that the log of a job that was killed still tells."""
-    print(f"{name}: {'failed' if reason else 'written'}. {reason or ''}".strip(), file=sys.stderr)
+    print(f"{name}: failed. {reason}" if reason else f"{name}: written.", file=sys.stderr)
 
 
 def _cluster(address: str | None) -> AbstractContextManager[object]:

@@ -4,7 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from napari_scfnet.core.atomic import write_whole
-from napari_scfnet.core.progress import Progress, quiet
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.writing import write
@@ -18,17 +18,20 @@ def sample(name: str) -> Stack:
 def demo(folder: Path, progress: Progress) -> tuple[Path, Path]:
     """Fuse the sample of cells; return the result and a picture of it beside its sources."""
     from napari_scfnet.fusion.fusing import fuse
-    from napari_scfnet.fusion.scene import arrange
+    from napari_scfnet.fusion.plan import make_plan
+    from napari_scfnet.fusion.settings import Settings
     from napari_scfnet.quality.comparison import sample_planes
     from napari_scfnet.quality.picture import side_by_side
 
-    cells, result, picture = sample("cells"), folder / "fused.ome.tif", folder / "side-by-side.png"
+    cells = sample("cells")
+    result = folder / "fused.ome.tif"
+    picture = folder / "side-by-side.png"
     # An earlier demonstration is replaced; a user's own image of that name is not.
-    is_ours = result.exists() and any(
-        s["file"] == cells.files[0].name for s in read(result).record.get("sources", [])
-    )
+    earlier_sources = read(result).record.get("sources", []) if result.exists() else []
+    is_ours = any(source["file"] == cells.files[0].name for source in earlier_sources)
     write(fuse(cells, color=True, dtype="uint8"), result, overwrite=is_ours, progress=progress)
-    sources = zip(cells.channels, sample_planes(arrange(cells), None, quiet)[0], strict=True)
+    planes = sample_planes(make_plan(cells, Settings(method="max")))
+    sources = zip(cells.channels, planes[0], strict=True)
     results = {
         "Added": fuse(cells, method="add", dtype="float32"),
         "SCFNet": fuse(cells, dtype="float32"),

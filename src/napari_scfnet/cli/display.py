@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import click
 
+from napari_scfnet.cli.advice import explain
 from napari_scfnet.core.progress import Phase, Progress
 
 
@@ -25,16 +26,18 @@ def reporting() -> Iterator[Progress]:
     bar = rich.Progress(
         *columns, console=console, redirect_stdout=False, disable=not console.is_terminal
     )
-    tasks, logged = {}, set()
+    tasks = {}
+    logged = set()
 
     def progress(phase: Phase, done: int, total: int) -> None:
         if phase not in tasks:
             bar.start()
             tasks[phase] = bar.add_task(phase, completed=done)
-        step = phase, 10 * done // max(total, 1)
-        if not console.is_terminal and step not in logged:  # a log file shows no bar until the end
-            logged.add(step)
-            console.print(f"{phase} {10 * step[1]}%")
+        tenths = 10 * done // max(total, 1)
+        line = f"{phase} {10 * tenths}%"
+        if not console.is_terminal and line not in logged:  # a log file shows no bar until the end
+            logged.add(line)
+            console.print(line)
         bar.update(tasks[phase], completed=done, total=total)
 
     try:
@@ -42,10 +45,7 @@ def reporting() -> Iterator[Progress]:
             warnings.showwarning = lambda message, *_, **__: console.print(f"Note: {message}")
             yield progress
     except (ValueError, OSError, MemoryError) as error:
-        hint = " (--overwrite)" if str(error).endswith("allow overwriting.") else ""
-        raise click.ClickException(
-            (str(error) or "Out of memory. Use a smaller --tile.") + hint
-        ) from None
+        raise click.ClickException(explain(error)) from None
     finally:
         if tasks:
             bar.stop()

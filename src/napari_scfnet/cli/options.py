@@ -1,19 +1,14 @@
-"""The options, and their way to and from `Settings`."""
+"""The options. One that is named after a field of `Settings` sets that field."""
 
 import csv
-import itertools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
-from napari_scfnet.core.stack import Stack
-from napari_scfnet.formats.output.safety import check_apart
-from napari_scfnet.formats.reading import read
-from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, METHODS, Settings
+from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, METHODS
 from napari_scfnet.training.recipe import BETAS, DEFAULT_MINUTES, TARGETS, Recipe
 
 
@@ -21,7 +16,8 @@ class Listed(click.ParamType):
     """Values separated by commas; double quotes keep a comma within one."""
 
     def __init__(self, name: str, parse: Callable[[str], Any] = str) -> None:
-        self.name, self.parse = name, parse
+        self.name = name
+        self.parse = parse
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
@@ -44,11 +40,12 @@ def _range(text: str) -> tuple[float, float] | None:
 
 
 def _part(text: str) -> tuple[str, int | slice]:
-    axis, where = text.split("=")
+    name, where = text.split("=")
+    axis = name.strip().upper()
     if ":" not in where:
-        return axis.strip().upper(), int(where)
+        return axis, int(where)
     start, stop = (int(end) if end else None for end in where.split(":"))
-    return axis.strip().upper(), slice(start, stop)
+    return axis, slice(start, stop)
 
 
 def _share(context: click.Context, option: click.Parameter, text: str) -> tuple[int, ...]:
@@ -106,12 +103,7 @@ sources = _together(
     click.option(
         "--weights", type=Listed("NUMBER,...", float), help="Each source's weight; 0 removes it."
     ),
-    click.option(
-        "--invert",
-        type=Listed("NAME,..."),
-        callback=lambda *given: given[2] and tuple(given[2]),
-        help="The sources that are dark on bright.",
-    ),
+    click.option("--invert", type=Listed("NAME,..."), help="The sources that are dark on bright."),
     click.option(
         "--align", type=click.Choice(ALIGNMENTS), help="Register the sources to the base."
     ),
@@ -172,49 +164,3 @@ training = _together(
         "--reconstruction", type=float, help=f"The target's weight [{Recipe.reconstruction}]."
     ),
 )
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The paths on the command line, and how to read them."""
-
-    paths: tuple[str, ...]
-    axes: list[str | None]
-    images: list[int]
-    batch: bool
-    pattern: str | None
-
-    @classmethod
-    def take(cls, given: dict[str, Any]) -> "Inputs":
-        """Remove their options from `given`."""
-        paths, axes, images = (given.pop(key) for key in ("inputs", "axes", "image"))
-        batch, pattern = given.pop("batch", False), given.pop("pattern", None)
-        if batch and (images or len(axes or ()) > 1):
-            raise ValueError("A batch takes every image of its inputs, all with the same --axes.")
-        if pattern and not batch:
-            raise ValueError("--pattern groups the files of a --batch.")
-        if not {len(axes or [0]), len(images or [0])} <= {1, len(paths)}:
-            raise ValueError(
-                f"Give --axes and --image one value, or one for each of {len(paths)} inputs."
-            )
-        return cls(paths, axes or [None], images or [0], batch, pattern)
-
-    def read(self) -> list[Stack]:
-        each = zip(self.paths, itertools.cycle(self.axes), itertools.cycle(self.images))
-        return [read(path, axes=axes, image=image) for path, axes, image in each]
-
-    def grouping(self) -> dict[str, Any]:
-        return {"axes": self.axes[0], "pattern": self.pattern}
-
-    def apart(self, output: Path) -> Path:
-        """The path of a further output, if it touches no input."""
-        check_apart(output.resolve(), map(Path, self.paths))
-        return output
-
-
-def take_settings(given: dict[str, Any]) -> Settings:
-    """Remove the settings from `given`; they overrule those of a file, if there is one."""
-    path = given.pop("settings")
-    stated = {key: given.pop(key) for key in list(given) if hasattr(Settings, key)}
-    stored = Settings.load(path).keywords() if path else {}
-    return Settings(**stored | {key: value for key, value in stated.items() if value is not None})

@@ -9,22 +9,30 @@ from napari_scfnet.fusion.settings import Settings
 
 def arguments(settings: Settings, region: dict[str, int | slice]) -> list[str]:
     """The options that `take_settings` turns into these settings, and that of a region."""
-    words = [
-        f"--{key}" if value is True else f"--{key}={_text(value)}"
-        for key, value in settings.keywords().items()
-    ]
-    parts = [
-        f"{a}={p.start}:{p.stop}" if isinstance(p, slice) else f"{a}={p}" for a, p in region.items()
-    ]
-    return words + [f"--region={_text(parts)}"] * bool(parts)
+    words = [_option(name, value) for name, value in settings.keywords().items()]
+    if region:
+        words.append(_option("region", [_part(axis, part) for axis, part in region.items()]))
+    return words
 
 
-def _text(value: Any) -> str:
+def _option(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
     if not isinstance(value, list | tuple):
-        return str(value)
-    items = [
-        "auto" if v is None else "{}:{}".format(*v) if isinstance(v, tuple) else v for v in value
-    ]
+        return f"--{name}={value}"
     line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(items)
-    return line.getvalue()
+    csv.writer(line, lineterminator="").writerow(map(_item, value))
+    return f"--{name}={line.getvalue()}"
+
+
+def _item(value: Any) -> str:
+    if value is None:
+        return "auto"
+    if isinstance(value, tuple):
+        low, high = value
+        return f"{low}:{high}"
+    return str(value)
+
+
+def _part(axis: str, part: int | slice) -> str:
+    return f"{axis}={part.start}:{part.stop}" if isinstance(part, slice) else f"{axis}={part}"

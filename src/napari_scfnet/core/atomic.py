@@ -9,21 +9,19 @@ from napari_scfnet.core.errors import OutputExistsError
 
 def check_free(path: Path, *, overwrite: bool) -> None:
     if path.exists() and not overwrite:
-        raise OutputExistsError(
-            f"{path} exists already. Choose another name, or allow overwriting."
-        )
+        raise OutputExistsError(f"{path} exists already.")
 
 
 def write_whole(path: Path, content: bytes, *, overwrite: bool) -> None:
     """Write beside `path`, then rename."""
     check_free(path, overwrite=overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with aside.open("wb") as file:
+        with partial.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        aside.replace(path)
+        partial.replace(path)
     finally:
-        aside.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """The fused image as a lazy array: any region of it is computed on demand."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,11 +11,9 @@ from napari_scfnet.core.parallel import stop_if_called_off
 from napari_scfnet.core.progress import Phase
 from napari_scfnet.fusion import devices, windows
 from napari_scfnet.fusion.brightness import brightness, to_tensor
-from napari_scfnet.fusion.color import Hue, colorize
+from napari_scfnet.fusion.color import colorize
 from napari_scfnet.fusion.methods import POINTWISE, RULES, Method
-from napari_scfnet.fusion.scene import Scene
-from napari_scfnet.fusion.survey.surveying import Survey
-from napari_scfnet.network.model import Model
+from napari_scfnet.fusion.plan import Plan
 
 POINTWISE_PIXELS = 2**18  # at once; they stay in the cache
 
@@ -24,29 +21,20 @@ Pixels = tuple[np.ndarray, np.ndarray | None]  # a source's values and their cov
 
 
 class Fused(Lazy):
-    """A scene fused by `method`, or by `model` if there is one, as TZYX; with `hues`, TZYXS."""
+    """The image that a plan describes, as TZYX or, in colour, as TZYXS."""
 
     phase = Phase.FUSING
 
-    def __init__(
-        self,
-        scene: Scene,
-        survey: Survey,
-        *,
-        method: str,
-        model: Model | None,
-        weights: Sequence[float],
-        hues: Sequence[Hue] | None,
-        dtype: np.dtype,
-        device: str,
-    ) -> None:
-        super().__init__((*scene.shape, *([3] if hues else [])), dtype)
-        order = scene.order
-        self.sources = [scene.sources[index] for index in order]
-        self.survey = survey.only(order, 0)
-        self.weights = [weights[index] for index in order]
-        self.hues = [hues[index] for index in order] if hues else []
-        self.method, self.model, self.device = method, model, device
+    def __init__(self, plan: Plan) -> None:
+        super().__init__((*plan.scene.shape, *([3] if plan.hues else [])), plan.dtype)
+        order = plan.scene.order
+        self.sources = [plan.scene.sources[index] for index in order]
+        self.survey = plan.survey.only(order, 0)
+        self.weights = [plan.weights[index] for index in order]
+        self.hues = [plan.hues[index] for index in order] if plan.hues else []
+        self.method = plan.settings.method
+        self.model = plan.model
+        self.device = plan.settings.device
         devices.keep_freed_memory()
 
     def read(self, box: Box) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from napari_scfnet.align import grids
-from napari_scfnet.align.resample import project as flatten
-from napari_scfnet.align.resample import resample
-from napari_scfnet.core.errors import Notice
+from napari_scfnet.align.resample import project, resample
 from napari_scfnet.core.lazy import Box
 from napari_scfnet.core.parallel import gather
-from napari_scfnet.core.progress import Phase, Progress, quiet
+from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.settings import ALIGNMENTS
-from napari_scfnet.fusion.sources import Choice, Sources, choose, find, split
+from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.fusion.sources import Sources, choose, find, split
 
 Region = Mapping[str, int | slice]
 
@@ -31,6 +28,7 @@ class Source:
     grid: Stack
     matrices: np.ndarray
     registration: tuple[dict[str, object], ...] = ()
+    notes: tuple[str, ...] = ()  # what the user should know about its registration
 
     @cached_property
     def _on_grid(self) -> tuple[Stack, Stack | None]:
@@ -51,6 +49,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Scene:
+    """Some sources, the index of the base among them, and the grid that they are read on."""
+
     sources: tuple[Source, ...]
     base: int
     grid: Stack
@@ -58,6 +58,10 @@ class Scene:
     @property
     def names(self) -> list[str]:
         return [source.stack.name for source in self.sources]
+
+    @property
+    def notes(self) -> list[str]:
+        return [text for source in self.sources for text in source.notes]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,10 +76,13 @@ class Scene:
     def box(self, region: Region) -> Box:
         """A region by axis letter as a TZYX box."""
         self.grid.select(**region)  # refuses a region that is not there
-        sides = zip("TZYX", self.shape, strict=True)
-        picks = (range(n)[region.get(axis, slice(None))] for axis, n in sides)
-        spans = (range(p, p + 1) if isinstance(p, int) else p for p in picks)
-        return tuple(slice(span[0], span[-1] + 1, span.step) for span in spans)
+        box = []
+        for axis, size in zip("TZYX", self.shape, strict=True):
+            picked = range(size)[region.get(axis, slice(None))]
+            if isinstance(picked, int):
+                picked = range(picked, picked + 1)
+            box.append(slice(picked[0], picked[-1] + 1, picked.step))
+        return tuple(box)
 
     def only(self, indices: Sequence[int]) -> Scene:
         """Some of the sources, on the same grid; the first is the base if the base is not there."""
@@ -83,65 +90,53 @@ class Scene:
         return Scene(tuple(self.sources[index] for index in indices), base, self.grid)
 
 
-def arrange(
-    sources: Sources,
-    *,
-    base: Choice = 0,
-    channels: Sequence[Choice] | None = None,
-    invert: Sequence[Choice] = (),
-    project: bool = False,
-    align: str | None = None,
-    drift: bool = False,
-    progress: Progress = quiet,
-) -> Scene:
-    """Name the sources and put them on the base's grid. The keywords are those of `fuse`."""
-    if align not in (None, *ALIGNMENTS):
-        raise ValueError(f"Cannot align by {align!r}. Choose one of {', '.join(ALIGNMENTS)}.")
-    stacks = choose(split(sources), channels)
+def arrange(sources: Sources, settings: Settings, progress: Progress) -> Scene:
+    """Name the sources and put them on the base's grid."""
+    stacks = choose(split(sources), settings.channels)
     names = [stack.name for stack in stacks]
-    base = find(base, names)
-    for index in {find(choice, names) for choice in invert}:
+    base = find(settings.base, names)
+    for index in {find(choice, names) for choice in settings.invert}:
         stacks[index] = replace(stacks[index], inverted=not stacks[index].inverted)
-    if project:
-        stacks = [flatten(stack, lowest=stack.inverted) for stack in stacks]
+    if settings.project:
+        stacks = [project(stack, lowest=stack.inverted) for stack in stacks]
     grid = grids.common_grid(stacks[base], stacks)
-    align = align or ("shift" if drift else None)
     placed = []
     for index, stack in enumerate(stacks):
         matrix = np.eye(4) if index == base else grids.pixel_map(grid, stack)
         grids.check_overlap(grid, stack, matrix)
         source = Source(stack, grid, matrix[None])
-        if align and index != base:
-            source = _registered(source, stacks[base], align, drift, progress)
+        if index != base and (settings.align or settings.drift):
+            source = _registered(source, stacks[base], settings, progress)
         placed.append(source)
     return Scene(tuple(placed), base, grid)
 
 
-def check_keywords(function: str, keywords: Mapping[str, object], known: Sequence[str]) -> None:
-    """Refuse a misspelt keyword in the name of the function that the user called."""
-    if unknown := [key for key in keywords if key not in known]:
-        raise TypeError(f"{function}() got an unexpected keyword argument {unknown[0]!r}")
-
-
-def _registered(source: Source, base: Stack, kind: str, drift: bool, progress: Progress) -> Source:
+def _registered(source: Source, base: Stack, settings: Settings, progress: Progress) -> Source:
+    """The source moved onto the base: once for all time points or, with drift, at each."""
     from napari_scfnet.align.register import register
 
-    start, times = source.matrices[0], range(source.grid.sizes.get("T", 1))
-    spans = [times[time : time + 1] for time in times] if drift else [times]
-    found = gather(
+    kind = settings.align or "shift"
+    start = source.matrices[0]
+    times = range(source.grid.sizes.get("T", 1))
+    spans = [times[time : time + 1] for time in times] if settings.drift else [times]
+    estimates = gather(
         lambda span: register(base, source.stack, source.grid, start, kind, span),
         spans,
         Phase.ALIGNING,
         progress,
     )
-    weak = [span[0] for span, estimate in zip(spans, found, strict=True) if not estimate.is_sure]
+    weak = [time for time, estimate in enumerate(estimates) if not estimate.is_sure]
+    notes = []
     if weak:
-        when = f" at {len(weak)} of {len(times)} time points, first at {weak[0]}" if drift else ""
-        message = (
+        times_text = f" at {len(weak)} of {len(times)} time points, first at {weak[0]}"
+        when = times_text if settings.drift else ""
+        notes.append(
             f"{source.stack.name} is not alignable to {base.name}{when}: "
             "the evidence is weak, so it is left where it is."
         )
-        warnings.warn(message, Notice, stacklevel=4)
-    matrices = np.stack([start @ estimate.matrix for estimate in found])
-    records = tuple(estimate.record() for estimate in found)
-    return replace(source, matrices=matrices, registration=records)
+    return replace(
+        source,
+        matrices=np.stack([start @ estimate.matrix for estimate in estimates]),
+        registration=tuple(estimate.record() for estimate in estimates),
+        notes=tuple(notes),
+    )

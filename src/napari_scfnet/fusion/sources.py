@@ -1,6 +1,5 @@
 """From what the caller passes to a list of named, one-channel Stacks."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from napari_scfnet.core.axes import labelled_axes
+from napari_scfnet.core.errors import TooFewSourcesError
 from napari_scfnet.core.stack import Stack
+from napari_scfnet.fusion.settings import Range
 
 MAX_SOURCES = 16
 
@@ -28,10 +29,11 @@ def split(sources: Sources) -> list[Stack]:
         )
     stacks = [channel for source in sources for channel in _channels(_as_stack(source))]
     names = [stack.name or f"source {index}" for index, stack in enumerate(stacks)]
-    return [
-        replace(stack, name=name if names.count(name) == 1 else f"{name} ({index})")
-        for index, (stack, name) in enumerate(zip(stacks, names, strict=True))
-    ]
+    named = []
+    for index, name in enumerate(names):
+        unique = name if names.count(name) == 1 else f"{name} ({index})"
+        named.append(replace(stacks[index], name=unique))
+    return named
 
 
 def choose(stacks: list[Stack], channels: Sequence[Choice] | None) -> list[Stack]:
@@ -41,9 +43,8 @@ def choose(stacks: list[Stack], channels: Sequence[Choice] | None) -> list[Stack
         stacks = [stacks[find(channel, names)] for channel in channels]
     if len(stacks) < 2:
         found = "".join(f": {stack.name}, {stack.size_text}" for stack in stacks)
-        raise ValueError(
-            f"Fusion needs at least 2 sources, and there is {len(stacks)}{found}. "
-            "Add another image or, if one of these axes holds channels, give the axes, such as CYX."
+        raise TooFewSourcesError(
+            f"Fusion needs at least 2 sources, and there is {len(stacks)}{found}."
         )
     if len(stacks) > MAX_SOURCES:
         raise ValueError(f"There are {len(stacks)} sources; choose at most {MAX_SOURCES} channels.")
@@ -52,10 +53,13 @@ def choose(stacks: list[Stack], channels: Sequence[Choice] | None) -> list[Stack
 
 def find(choice: Choice, names: Sequence[str]) -> int:
     """The index of a source given by name, or else by index."""
-    for spell in (str, _plainly):
-        if isinstance(choice, str) and [spell(name) for name in names].count(spell(choice)) == 1:
-            return [spell(name) for name in names].index(spell(choice))
-    if str(choice).removeprefix("-").isdecimal() and -len(names) <= int(choice) < len(names):
+    if isinstance(choice, str):
+        for spell in (str, _plainly):
+            spelt = [spell(name) for name in names]
+            if spelt.count(spell(choice)) == 1:
+                return spelt.index(spell(choice))
+    is_number = str(choice).removeprefix("-").isdecimal()
+    if is_number and -len(names) <= int(choice) < len(names):
         return int(choice) % len(names)
     listed = ", ".join(f"{index} {name!r}" for index, name in enumerate(names))
     raise ValueError(f"There is no source {choice!r}. The sources are {listed}.")
@@ -75,12 +79,11 @@ def each(values: Sequence[Any] | None, count: int, what: str, default: Any = Non
     return [default if value is None else value for value in values]
 
 
-def weighted(weights: Sequence[float] | None, count: int) -> dict[int, float]:
-    """By index, the weights of the sources that have any. The others are left out altogether."""
-    values = [float(weight) for weight in each(weights, count, "weights", 1)]
-    if not any(values) or not all(0 <= weight < math.inf for weight in values):
-        raise ValueError(f"Weights are 0 or more, and one must be above 0; these are {values}.")
-    return {index: weight for index, weight in enumerate(values) if weight}
+def each_range(ranges: list[Range | None] | Range | None, count: int) -> list[Range | None]:
+    """`Settings.ranges` as one range or None per source; a single (low, high) serves all."""
+    if isinstance(ranges, tuple):
+        return [ranges] * count
+    return each(ranges, count, "ranges")
 
 
 def _as_stack(source: Any) -> Stack:
@@ -109,9 +112,9 @@ def _channels(stack: Stack) -> list[Stack]:
     if "C" not in stack.axes:
         return [replace(stack, name="".join(stack.channels) or stack.name).shown()]
     count = stack.sizes["C"]
-    channels = [stack.select(C=index) for index in range(count)]
-    fallback = [f"{stack.name or 'channel'} {i}" if count > 1 else stack.name for i in range(count)]
-    return [
-        replace(channel, name="".join(channel.channels) or name).shown()
-        for channel, name in zip(channels, fallback, strict=True)
-    ]
+    channels = []
+    for index in range(count):
+        channel = stack.select(C=index)
+        numbered = f"{stack.name or 'channel'} {index}" if count > 1 else stack.name
+        channels.append(replace(channel, name="".join(channel.channels) or numbered).shown())
+    return channels

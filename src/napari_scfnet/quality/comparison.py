@@ -15,18 +15,19 @@ from napari_scfnet.core.lazy import extent
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion.brightness import brightness
 from napari_scfnet.fusion.devices import CPU
-from napari_scfnet.fusion.fusing import fuse, model_for
-from napari_scfnet.fusion.scene import Region, Scene, arrange, check_keywords
-from napari_scfnet.fusion.settings import ARRANGING, METHODS
-from napari_scfnet.fusion.sources import Choice, Sources, weighted
+from napari_scfnet.fusion.fusing import fuse
+from napari_scfnet.fusion.plan import Plan, make_plan, model_for
+from napari_scfnet.fusion.scene import Region
+from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS, settings_for
+from napari_scfnet.fusion.sources import Sources
 from napari_scfnet.fusion.survey.sample import read_sample, spread
-from napari_scfnet.fusion.survey.surveying import Ranges, each_range, measure, take_sample
-from napari_scfnet.network.model import ModelLike
 from napari_scfnet.quality import probes
 from napari_scfnet.quality.picture import side_by_side
 from napari_scfnet.quality.scores import SMALLEST, scores
 
-WHOLE, CROP, CROPS = 1024, 512, 4  # larger planes are judged by crops
+WHOLE = 1024  # pixels a side; larger planes are judged by crops
+CROP = 512
+CROPS = 4
 MEANINGS = {
     "kept": "Share of faint test spots in the other sources that stay visible. Higher is better.",
     "kept_base": "The same for spots in the base. Higher is better.",
@@ -75,41 +76,36 @@ class Comparison(Mapping[str, dict[str, float]]):
         write_whole(Path(path), picture, overwrite=overwrite)
 
     def _cells(self, digits: int) -> list[list[str]]:
-        rows = (
-            [method, *(f"{row[key]:.{digits}f}" for key in MEANINGS)]
-            for method, row in self.items()
-        )
-        return [["method", *MEANINGS], *rows]
+        table = [["method", *MEANINGS]]
+        for method, row in self.items():
+            table.append([method, *(f"{row[key]:.{digits}f}" for key in MEANINGS)])
+        return table
 
 
 def compare(
     sources: Sources,
     *,
     methods: Sequence[str] = METHODS,
-    base: Choice = 0,
-    model: ModelLike = "general",
-    ranges: Ranges = None,
-    weights: Sequence[float] | None = None,
     region: Region | None = None,
-    device: str = "auto",
     progress: Progress = quiet,
-    **arrangement: Any,
+    **keywords: Any,
 ) -> Comparison:
     """Score each method on the sources; large data is judged by four spread planes or crops.
 
-    The other parameters are those of `fuse`, as are `channels`, `invert`, `project`, `align`
-    and `drift`.
+    The other keywords are those of `fuse` that choose, align, scale and weigh the sources, `model`
+    and `device`.
     """
-    check_keywords("compare", arrangement, ARRANGING)
-    models = {method: model_for(method, model) for method in methods}
-    scene = arrange(sources, base=base, progress=progress, **arrangement)
-    limits, shares = each_range(ranges, len(scene.sources)), weighted(weights, len(scene.sources))
-    if len(shares) < 2:
+    settings = settings_for("compare", keywords, (*SOURCE_SETTINGS, "model"))
+    models = {method: model_for(settings.changed(method=method)) for method in methods}
+    # Every method gets the same planes, scaled as a plain rule scales them.
+    plan = make_plan(sources, settings.changed(method="max"), progress=progress)
+    scene = plan.scene
+    if len(scene.sources) < 2:
         raise ValueError("A comparison needs two sources with a weight above 0.")
-    scene, weights = scene.only(list(shares)), list(shares.values())
-    planes = sample_planes(scene, [limits[index] for index in shares], progress, region)
-    weights = [weights[index] for index in scene.order]
-    rows, results = {}, {}
+    planes = sample_planes(plan, region, progress)
+    weights = [plan.weights[index] for index in scene.order]
+    rows = {}
+    results = {}
     for number, method in enumerate(methods):
 
         def tick(*_: object, done: int = number) -> None:
@@ -117,30 +113,33 @@ def compare(
 
         fusion = fusion_of(
             method=method,
-            model=models[method] or model,
+            model=models[method],
             weights=weights,
-            device=device,
+            device=settings.device,
             progress=tick,
         )
-        rows[method], results[method] = assess(fusion, planes), fusion(planes[0])
+        rows[method] = assess(fusion, planes)
+        results[method] = fusion(planes[0])
     progress(Phase.COMPARING, len(methods), len(methods))
     names = [scene.names[index] for index in scene.order]
     return Comparison(rows, list(zip(names, planes[0], strict=True)), results)
 
 
 def sample_planes(
-    scene: Scene, ranges: Ranges, progress: Progress, region: Region | None = None
+    plan: Plan, region: Region | None = None, progress: Progress = quiet
 ) -> np.ndarray:
     """(planes, sources, Y, X) in 0..1, the base first; the plane with most contrast leads."""
+    scene = plan.scene
     box = scene.box(region or {})
     *_, height, width = extent(box)
     if min(height, width) < SMALLEST:
         raise ValueError(f"Scores need at least {SMALLEST} pixels a side, not {height}×{width}.")
-    tones = measure(take_sample(scene, progress), scene, ranges, None, "cpu", progress).tones
     side = WHOLE if max(height, width) <= WHOLE else CROP
     sample = read_sample(scene, spread(box, side, CROPS), progress)
-    planes = np.stack([brightness(sample[i], tones[i], CPU).numpy() for i in scene.order], 1)
-    return planes[np.argsort(-planes.std((2, 3)).sum(1))]
+    scaled = [brightness(sample[i], plan.survey.tones[i], CPU).numpy() for i in scene.order]
+    planes = np.stack(scaled, 1)
+    contrast = planes.std((2, 3)).sum(1)
+    return planes[np.argsort(-contrast)]
 
 
 def fusion_of(**keywords: Any) -> probes.Fusion:
@@ -150,19 +149,21 @@ def fusion_of(**keywords: Any) -> probes.Fusion:
 
 def assess(fusion: probes.Fusion, planes: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:
     """Every score and probe, averaged over (sources, Y, X) planes."""
-    rows = []
-    for sources in planes:
-        plain = fusion(sources)
-        base, *others = (
-            probes.kept(fusion, sources, plain, index) for index in range(len(sources))
-        )
-        found = {
-            "kept": min(others),
-            "kept_base": base,
-            "noise": probes.noise(fusion, sources, plain, 1),
-        }
-        rows.append(
-            found | {"washed": probes.washed(plain, sources)} | scores(255 * plain, 255 * sources)
-        )
-    known = {key: [row[key] for row in rows if not np.isnan(row[key])] for key in MEANINGS}
-    return {key: float(np.mean(values)) if values else np.nan for key, values in known.items()}
+    rows = [_assess_plane(fusion, sources) for sources in planes]
+    means = {}
+    for key in MEANINGS:
+        known = [row[key] for row in rows if not np.isnan(row[key])]
+        means[key] = float(np.mean(known)) if known else np.nan
+    return means
+
+
+def _assess_plane(fusion: probes.Fusion, sources: np.ndarray) -> dict[str, float]:
+    fused = fusion(sources)
+    kept = [probes.kept(fusion, sources, fused, index) for index in range(len(sources))]
+    return {
+        "kept": min(kept[1:]),
+        "kept_base": kept[0],
+        "noise": probes.noise(fusion, sources, fused, 1),
+        "washed": probes.washed(fused, sources),
+        **scores(255 * fused, 255 * sources),
+    }

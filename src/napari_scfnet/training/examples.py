@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from napari_scfnet.batch.jobs import Inputs, find_jobs
-from napari_scfnet.core.errors import Notice
+from napari_scfnet.batch.jobs import Locations, find_jobs
+from napari_scfnet.core.errors import TooFewSourcesError, UngroupedFilesError
 from napari_scfnet.core.lazy import Box
-from napari_scfnet.core.progress import quiet
+from napari_scfnet.core.notes import note
+from napari_scfnet.core.progress import Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.brightness import read_plane
+from napari_scfnet.fusion.plan import Plan, make_plan, make_scene
 from napari_scfnet.fusion.scene import Region, Scene
-from napari_scfnet.fusion.sources import choose, split
+from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.fusion.sources import Sources, choose, split
 from napari_scfnet.fusion.survey.sample import spread
-from napari_scfnet.fusion.survey.surveying import Ranges, measure, take_sample
-from napari_scfnet.fusion.survey.tones import Tone
 
 CROP = 384
 MOST_CROPS = 256  # of one image
@@ -31,60 +31,63 @@ ATTEMPTS = 4  # to draw a crop with signal
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
-    """A scene, with the tones that fusing it would use."""
+class Example:
+    """One image to train on. It is surveyed when it is first read, as fusing it would be."""
 
     scene: Scene
-    ranges: Ranges
+    settings: Settings
 
     @cached_property
-    def tones(self) -> tuple[Tone, ...]:
-        return measure(take_sample(self.scene, quiet), self.scene, self.ranges, None, "cpu").tones
+    def plan(self) -> Plan:
+        # Only the scaling is needed, and the style would change with every step.
+        return make_plan(self.scene, self.settings.changed(method="max"))
 
     def read(self, box: Box) -> np.ndarray:
-        return read_plane(self.scene, self.tones, box)
+        """The one plane in a TZYX box as (sources, Y, X) in 0..1, the base first."""
+        return read_plane(self.plan.scene, self.plan.survey.tones, box)
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A TZYX box of an image."""
+class ExamplePart:
+    """A TZYX box of an example."""
 
-    image: Image
+    example: Example
     box: Box
 
     @cached_property
     def crops(self) -> list[Box]:
         return spread(self.box, CROP, MOST_CROPS)
 
-    def divide(self) -> tuple[Part, Part]:
+    def divide(self) -> tuple[ExamplePart, ExamplePart]:
         """A larger and a smaller part that share no pixel, cut along time, depth or a side."""
         sizes = [part.stop - part.start for part in self.box]
-        # Neighbouring planes look alike, so a plane that is large enough is cut itself.
-        deep = max(sizes[2:]) < 2 * CROP and max(sizes[:2]) >= HELD_OUT
-        axis = int(np.argmax(sizes[:2])) if deep else 2 + int(np.argmax(sizes[2:]))
         if max(sizes[2:]) < 64:
             raise ValueError(
                 f"Training needs an image of at least 64 pixels along a side, not {sizes[2:]}."
             )
-        start, stop = self.box[axis].start, self.box[axis].stop
-        cut = stop - math.ceil(sizes[axis] / (HELD_OUT - 1))
-        first, second = (
-            (*self.box[:axis], slice(*ends, 1), *self.box[axis + 1 :])
-            for ends in ((start, cut), (cut, stop))
-        )
-        return Part(self.image, first), Part(self.image, second)
+        # Neighbouring planes look alike, so a plane that is large enough is cut itself.
+        is_deep = max(sizes[2:]) < 2 * CROP and max(sizes[:2]) >= HELD_OUT
+        axis = int(np.argmax(sizes[:2])) if is_deep else 2 + int(np.argmax(sizes[2:]))
+        along = self.box[axis]
+        cut = along.stop - math.ceil(sizes[axis] / (HELD_OUT - 1))
+        return self._between(axis, along.start, cut), self._between(axis, cut, along.stop)
+
+    def _between(self, axis: int, start: int, stop: int) -> ExamplePart:
+        box = list(self.box)
+        box[axis] = slice(start, stop, 1)
+        return ExamplePart(self.example, tuple(box))
 
 
 class Pool:
     """Crops of some parts, of which the latest stay in memory."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[ExamplePart]) -> None:
         self.parts = list(parts)
-        most_sources = max(len(part.image.scene.sources) for part in parts)
+        most_sources = max(len(part.example.scene.sources) for part in parts)
         self.crop = lru_cache(2 * KEPT_CROPS // most_sources)(self._read)
 
     def _read(self, part: int, crop: int) -> np.ndarray:
-        return self.parts[part].image.read(self.parts[part].crops[crop])
+        return self.parts[part].example.read(self.parts[part].crops[crop])
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """A (sources, Y, X) crop; one without signal is mostly passed over."""
@@ -106,35 +109,44 @@ def has_signal(planes: np.ndarray) -> bool:
     return bool((coarse.max((1, 2)) - coarse.mean((1, 2)) > 0.2).any())
 
 
-def part_of(scene: Scene, ranges: Ranges, region: Region | None) -> Part:
-    return Part(Image(scene, ranges), scene.box(region or {}))
+def part_of(
+    sources: Sources, settings: Settings, region: Region | None = None, progress: Progress = quiet
+) -> ExamplePart:
+    """The sources as an example: all of it, or a region."""
+    scene = make_scene(sources, settings, progress=progress)
+    return ExamplePart(Example(scene, settings), scene.box(region or {}))
 
 
-def hold_out(parts: list[Part]) -> tuple[list[Part], list[Part]]:
+def hold_out(parts: list[ExamplePart]) -> tuple[list[ExamplePart], list[ExamplePart]]:
     """Parts to train and to validate on: other images if there are enough, else other areas."""
     if len(parts) >= HELD_OUT:
-        return [part for i, part in enumerate(parts) if i % HELD_OUT != 2], parts[2::HELD_OUT]
+        held_out = parts[2::HELD_OUT]
+        return [part for part in parts if part not in held_out], held_out
     larger, smaller = zip(*(part.divide() for part in parts), strict=True)
     return list(larger), list(smaller)
 
 
 def examples_in(
-    inputs: Inputs, axes: str | None = None, pattern: str | None = None
+    inputs: Locations, axes: str | None = None, pattern: str | None = None
 ) -> list[list[Stack]]:
     """The images of a batch as examples for `train`; of very many, an even choice.
 
     The parameters are those of `fuse_batch`. What cannot be fused is left out, with a `Notice`.
     """
-    jobs, examples, reasons = find_jobs(inputs, axes, pattern), [], []
+    jobs = find_jobs(inputs, axes, pattern)
+    examples = []
+    failures = []
     for job in jobs[:: math.ceil(len(jobs) / MOST_FILES)]:
         try:
             stacks = job.read()
             choose(split(stacks)[:2], None)
             examples.append(stacks)
         except (ValueError, OSError) as error:
-            reasons.append(f"{job.name}: {error}")
+            failures.append((job.name, error))
     if not examples:
-        raise ValueError(f"There is no image to train on. {reasons[0]}")
-    for reason in reasons:
-        warnings.warn(f"Left out {reason}", Notice, stacklevel=2)
+        name, failure = failures[0]
+        kind = UngroupedFilesError if isinstance(failure, TooFewSourcesError) else ValueError
+        raise kind(f"There is no image to train on. {name}: {failure}")
+    for name, failure in failures:
+        note(f"Left out {name}: {failure}")
     return examples

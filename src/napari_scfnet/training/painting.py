@@ -11,7 +11,7 @@ from napari_scfnet.core.lazy import Converted, blocks
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.scene import Source
 from napari_scfnet.fusion.sources import Choice, find
-from napari_scfnet.training.examples import Part
+from napari_scfnet.training.examples import ExamplePart
 
 KEEP, SUPPRESS = 1, 2
 SIDE = 64  # of a stamp; a longer stroke gives several
@@ -40,8 +40,8 @@ class Stamp:
     reader: np.ndarray
 
 
-def stamps_of(painting: Painting, part: Part) -> list[Stamp]:
-    scene = part.image.scene
+def stamps_of(painting: Painting, part: ExamplePart) -> list[Stamp]:
+    scene = part.example.scene
     source = scene.order.index(find(painting.source, scene.names))
     labels = painting.labels if isinstance(painting.labels, Stack) else Stack(painting.labels)
     # As +1 and −1, the two kinds stay apart when they are resampled.
@@ -55,7 +55,7 @@ def stamps_of(painting: Painting, part: Part) -> list[Stamp]:
         signed = (values if coverage is None else values * (coverage > 0))[0, 0]
         painted = np.select([signed > 0.5, signed < -0.5], [KEEP, SUPPRESS])
         if painted.any():
-            stamps += _cut(part.image.read(box)[source], painted, source)
+            stamps += _cut(part.example.read(box)[source], painted, source)
     if not stamps:
         raise ValueError(
             "Nothing is painted that stands out from its background. Paint with label 1 or 2."

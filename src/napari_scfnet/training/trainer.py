@@ -5,7 +5,6 @@ import hashlib
 import math
 import os
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -14,23 +13,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from napari_scfnet.core.errors import Notice
+from napari_scfnet.core.notes import note
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion import devices
-from napari_scfnet.fusion.scene import arrange, check_keywords
-from napari_scfnet.fusion.settings import ARRANGING
+from napari_scfnet.fusion.scene import Region
+from napari_scfnet.fusion.settings import SOURCE_SETTINGS, Settings, settings_for
 from napari_scfnet.fusion.sources import Sources, each
-from napari_scfnet.fusion.survey.surveying import Ranges
 from napari_scfnet.fusion.windows import at_least
 from napari_scfnet.network.model import Model, ModelLike, load_model
 from napari_scfnet.network.scfnet import Config, SCFNet
 from napari_scfnet.quality.comparison import assess, fusion_of
-from napari_scfnet.training.examples import Part, Pool, hold_out, part_of
+from napari_scfnet.training.examples import ExamplePart, Pool, hold_out, part_of
 from napari_scfnet.training.painting import Painting, stamps_of
 from napari_scfnet.training.recipe import DEFAULT_MINUTES, Recipe
 from napari_scfnet.training.run import History, Run
 
-RATE, TUNING_SHARE = 0.02, 0.25
+RATE = 0.02
+TUNING_SHARE = 0.25  # of the rate, when the start is a trained model
 SCORED_SIDE = 256  # room for 25 of the probe's spots
 VALIDATIONS = 20  # in a run
 WORTHWHILE = 0.005  # the share by which the validation loss must fall
@@ -56,9 +55,7 @@ def train(
     painting: Painting | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     resume: bool = True,
-    ranges: Ranges = None,
-    region: dict[str, int | slice] | None = None,
-    device: str = "auto",
+    region: Region | None = None,
     progress: Progress = quiet,
     watch: Callable[[Update], None] = lambda update: None,
     stop: Callable[[], bool] = lambda: False,
@@ -88,59 +85,78 @@ def train(
     watch, stop
         `watch` gets an `Update` now and then. Once `stop` returns True, the run ends early.
     options
-        Those of `Recipe`, and `base`, `channels`, `invert`, `project`, `align` and `drift`,
-        which, like `ranges`, `region`, `device` and `progress`, are those of `fuse`.
+        Those of `Recipe`, and those of `fuse` that choose, align and scale the sources.
+        `region`, `device` and `progress` are as for `fuse` too.
     """
-    minutes = DEFAULT_MINUTES if minutes is None and steps is None else minutes
+    if minutes is None and steps is None:
+        minutes = DEFAULT_MINUTES
     if seed < 0 or not all(n is None or 0 < n < math.inf for n in (minutes, steps)):
         raise ValueError("Minutes and steps must be above 0, and the seed 0 or more.")
-    recipe = Recipe(**{f.name: options.pop(f.name) for f in fields(Recipe) if f.name in options})
-    check_keywords("train", options, ARRANGING)
+    recipe, settings = _split_options(options)
     first, parent = _starting(start, seed)
 
-    def parts_of(images: Sequence[Sources], region: dict[str, int | slice] | None) -> list[Part]:
-        is_list = isinstance(images, list | tuple) and len(images) > 0
-        if not is_list or any(isinstance(image, np.ndarray) for image in images):
-            raise ValueError(
-                "Give a list of examples, each a list of sources or a Stack: [[phase, gfp]]."
-            )
-        return [
-            part_of(arrange(image, progress=progress, **options), ranges, region)
-            for image in images
-        ]
-
-    parts = parts_of(examples, region)
-    shares = (parts, parts_of(validation, None)) if validation else hold_out(parts)
-    recipe, pools = _fitted(recipe, shares[0] + shares[1]), (Pool(shares[0]), Pool(shares[1]))
+    parts = _parts_of(examples, settings, region, progress)
+    if validation:
+        trained_on = parts
+        held_out = _parts_of(validation, settings, None, progress)
+    else:
+        trained_on, held_out = hold_out(parts)
+    recipe = _fitted(recipe, trained_on + held_out)
+    training_pool = Pool(trained_on)
+    validation_pool = Pool(held_out)
     stamps = stamps_of(painting, parts[0]) if painting else []
+
     rate = recipe.learning_rate or RATE * (TUNING_SHARE if parent else 1)
-    target = devices.resolve(device)
-    with devices.turn(target):
-        run = Run(first.network, recipe, rate, pools, stamps, seed, target)
-    plan = {
+    device = devices.resolve(settings.device)
+    with devices.turn(device):
+        pools = (training_pool, validation_pool)
+        run = Run(first.network, recipe, rate, pools, stamps, seed, device)
+    terms = {  # a checkpoint resumes only a run on the same terms
         "start": first.hash,
         "settings": asdict(recipe),
         "length": [minutes, steps],
         "seed": seed,
-        "data": _signature(pools[0]),
+        "data": _signature(training_pool),
         "painting": len(stamps),
     }
     path = None if checkpoint is None else Path(checkpoint)
     if path and resume and path.exists():
-        with devices.turn(target):
-            run.resume(path, plan)
+        with devices.turn(device):
+            run.resume(path, terms)
 
     def save() -> None:
         if path:
-            with devices.turn(target):
-                run.save(path, plan)
+            with devices.turn(device):
+                run.save(path, terms)
 
     ending = _advance(run, minutes, steps, save, progress, watch, stop)
-    model = _concluded(run, first, parent, parts, pools[1], device, progress)
-    model.about |= {"ending": ending} | ({"notes": notes} if notes else {})
+    model = _best_model(run, first, parent, parts)
+    model.about["scores"] = _scores(first, model, validation_pool, settings.device, progress)
+    model.about["ending"] = ending
+    if notes:
+        model.about["notes"] = notes
     if path and ending == "finished":
         path.unlink(missing_ok=True)
     return model
+
+
+def _split_options(options: dict[str, Any]) -> tuple[Recipe, Settings]:
+    """A name that both have, such as `weights`, is the recipe's."""
+    own = {field.name for field in fields(Recipe)}
+    recipe = Recipe(**{key: value for key, value in options.items() if key in own})
+    others = {key: value for key, value in options.items() if key not in own}
+    return recipe, settings_for("train", others, SOURCE_SETTINGS)
+
+
+def _parts_of(
+    examples: Sequence[Sources], settings: Settings, region: Region | None, progress: Progress
+) -> list[ExamplePart]:
+    is_list = isinstance(examples, list | tuple) and len(examples) > 0
+    if not is_list or any(isinstance(example, np.ndarray) for example in examples):
+        raise ValueError(
+            "Give a list of examples, each a list of sources or a Stack: [[phase, gfp]]."
+        )
+    return [part_of(example, settings, region, progress) for example in examples]
 
 
 def _starting(start: ModelLike | Config, seed: int) -> tuple[Model, dict[str, str] | None]:
@@ -153,10 +169,10 @@ def _starting(start: ModelLike | Config, seed: int) -> tuple[Model, dict[str, st
         return Model(SCFNet(start if isinstance(start, Config) else Config()), "scratch"), None
 
 
-def _fitted(recipe: Recipe, parts: list[Part]) -> Recipe:
+def _fitted(recipe: Recipe, parts: list[ExamplePart]) -> Recipe:
     """The recipe with its weights in the network's order, the base first."""
-    scene = parts[0].image.scene
-    if not recipe.general and len({len(part.image.scene.sources) for part in parts}) > 1:
+    scene = parts[0].example.scene
+    if not recipe.general and len({len(part.example.scene.sources) for part in parts}) > 1:
         raise ValueError(
             "The examples differ in their number of sources. Choose the same channels in each."
         )
@@ -184,7 +200,8 @@ def _advance(
 ) -> str:
     """Train until the run has "finished", is "stopped", or has "diverged"."""
     devices.keep_freed_memory()
-    history, started = run.history, time.monotonic() - run.history.seconds
+    history = run.history
+    started = time.monotonic() - history.seconds
 
     def share_done() -> float:
         by_time = history.seconds / 60 / (minutes or math.inf)
@@ -211,49 +228,33 @@ def _advance(
             if int(VALIDATIONS * share_done()) > int(VALIDATIONS * share):
                 review()
     except FloatingPointError:
-        message = (
+        note(
             f"The loss diverged at step {history.steps}, so training stopped with the last good "
             "model. Lower the learning rate."
         )
-        warnings.warn(message, Notice, stacklevel=3)
         return "diverged"
     progress(Phase.TRAINING, 1000, 1000)
     return "finished"
 
 
-def _concluded(
-    run: Run,
-    first: Model,
-    parent: dict[str, str] | None,
-    parts: list[Part],
-    held_out: Pool,
-    device: str,
-    progress: Progress,
+def _best_model(
+    run: Run, first: Model, parent: dict[str, str] | None, parts: list[ExamplePart]
 ) -> Model:
+    """The run's best weights, or the first if it gained nothing, with how they came about."""
     improved = run.history.gain >= WORTHWHILE
     if not improved:
-        message = "The model did not improve on the held-out data, so the starting one is kept."
-        warnings.warn(message, Notice, stacklevel=3)
+        note("The model did not improve on the held-out data, so the starting one is kept.")
     with devices.turn(run.device):
         best = Model(run.best if improved else first.network, "trained")
         alpha = run.loss.alpha.item()
-    rng = np.random.default_rng(0)
-    crops = [at_least(held_out.draw(rng), SCORED_SIDE) for _ in range(3)]
-    scores = {}
-    for index, (when, model) in enumerate({"before": first, "after": best}.items()):
-        progress(Phase.SCORING, index, 2)
-        found = assess(fusion_of(model=model, device=device), crops)
-        scores[when] = {
-            key: round(value, 4) for key, value in found.items() if math.isfinite(value)
-        }
-    progress(Phase.SCORING, 2, 2)
-    scene, losses = parts[0].image.scene, [loss for _, loss in run.history.validation]
+    scene = parts[0].example.scene
+    losses = [loss for _, loss in run.history.validation]
     best.about = {
         "parent": parent,
         "improved": improved,
         "data": {
             "images": len(parts),
-            "sources": [scene.names[i] for i in scene.order],
+            "sources": [scene.names[index] for index in scene.order],
             "first": scene.grid.size_text,
         },
         "steps": run.history.steps,
@@ -261,6 +262,22 @@ def _concluded(
         "recipe": asdict(run.recipe),
         "alpha": round(alpha, 3),
         "loss": {"before": losses[0], "after": min(losses) if improved else losses[0]},
-        "scores": scores,
     }
     return best
+
+
+def _scores(
+    before: Model, after: Model, held_out: Pool, device: str, progress: Progress
+) -> dict[str, dict[str, float]]:
+    """Both models' scores on the same few crops."""
+    rng = np.random.default_rng(0)
+    crops = [at_least(held_out.draw(rng), SCORED_SIDE) for _ in range(3)]
+    scores: dict[str, dict[str, float]] = {}
+    for when, model in {"before": before, "after": after}.items():
+        progress(Phase.SCORING, len(scores), 2)
+        found = assess(fusion_of(model=model, device=device), crops)
+        scores[when] = {
+            key: round(score, 4) for key, score in found.items() if math.isfinite(score)
+        }
+    progress(Phase.SCORING, 2, 2)
+    return scores

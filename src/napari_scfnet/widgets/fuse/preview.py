@@ -10,7 +10,7 @@ from qtpy.QtCore import QTimer
 from napari_scfnet.core.progress import Progress
 from napari_scfnet.widgets.controls import TextLine
 from napari_scfnet.widgets.fuse.form import FuseForm
-from napari_scfnet.widgets.fuse.request import Request
+from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.fuse.shift_advice import ShiftAdvice
 from napari_scfnet.widgets.layers.preview_layer import PreviewLayer
 from napari_scfnet.widgets.layers.view import current_view, shows_planes
@@ -19,14 +19,18 @@ from napari_scfnet.widgets.panel import Panel
 from napari_scfnet.widgets.sources.source_list import SourceList
 
 if TYPE_CHECKING:
-    from napari_scfnet.widgets.fuse.worker import Outcome, Studio
+    from napari_scfnet.widgets.fuse.worker import FuseWorker, Outcome
 
 REST_MS = 60  # how long the view must rest
 
 
 class Preview(Container):
     def __init__(
-        self, panel: Panel, source_list: SourceList, form: FuseForm, request: Callable[[], Request]
+        self,
+        panel: Panel,
+        source_list: SourceList,
+        form: FuseForm,
+        request: Callable[[], FuseRequest],
     ) -> None:
         self.live = CheckBox(
             value=True,
@@ -38,7 +42,7 @@ class Preview(Container):
         switches = side_by_side(form["color"], self.live)
         super().__init__(widgets=[switches, self.news, self.advice], labels=False)
         self.margins = NO_MARGINS
-        self.worker: Callable[[], Studio] = cache(_new_worker)
+        self.worker: Callable[[], FuseWorker] = cache(_new_worker)
         self.layer = PreviewLayer(panel, "Fused preview")
         self._viewer = panel.viewer
         self._source_list = source_list
@@ -114,10 +118,10 @@ class Preview(Container):
             partial(self._show, request),
         )
 
-    def _find_shifts(self, request: Request, progress: Progress) -> dict[str, float]:
+    def _find_shifts(self, request: FuseRequest, progress: Progress) -> dict[str, float]:
         return self.worker().shifts(request, progress)
 
-    def _show(self, request: Request, outcome: "Outcome") -> None:
+    def _show(self, request: FuseRequest, outcome: "Outcome") -> None:
         data, keywords, _ = outcome.layer
         self.layer.show(data, keywords)
         self.news.show_text(outcome.news)
@@ -135,8 +139,8 @@ class Preview(Container):
         self.news.show_error(message)
 
 
-def _new_worker() -> "Studio":
+def _new_worker() -> "FuseWorker":
     """Called in a worker thread, so that loading torch does not hold up the window."""
-    from napari_scfnet.widgets.fuse.worker import Studio
+    from napari_scfnet.widgets.fuse.worker import FuseWorker
 
-    return Studio()
+    return FuseWorker()

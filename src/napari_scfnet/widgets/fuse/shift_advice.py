@@ -5,13 +5,14 @@ from collections.abc import Callable
 from magicgui.widgets import Container
 
 from napari_scfnet.core.progress import Progress
+from napari_scfnet.fusion.settings import Stage
 from napari_scfnet.widgets.controls import TextLine, button
 from napari_scfnet.widgets.fuse.form import FuseForm
-from napari_scfnet.widgets.fuse.request import Request
+from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.layout import NO_MARGINS
 from napari_scfnet.widgets.panel import Panel
 
-FindShifts = Callable[[Request, Progress], dict[str, float]]
+FindShifts = Callable[[FuseRequest, Progress], dict[str, float]]
 """Called in a worker. By name, how many pixels each clearly shifted source lies off the base."""
 
 
@@ -30,9 +31,9 @@ class ShiftAdvice(Container):
         self._runner = panel.new_runner(on_error=lambda message: None)  # it is only advice
         self._checked: object = None
 
-    def check(self, request: Request) -> None:
+    def check(self, request: FuseRequest) -> None:
         """Look for shifts, unless these sources were looked at in this arrangement."""
-        arrangement = (request.version, request.settings.arrangement())
+        arrangement = (request.version, request.settings.up_to(Stage.SCENE))
         if arrangement == self._checked:
             return
         self.withdraw()

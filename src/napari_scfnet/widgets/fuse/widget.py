@@ -18,7 +18,7 @@ from napari_scfnet.widgets.fuse.comparison import ComparisonWindow
 from napari_scfnet.widgets.fuse.form import FuseForm
 from napari_scfnet.widgets.fuse.preview import Preview
 from napari_scfnet.widgets.fuse.repeat import as_command, as_python, channels_of, for_rows
-from napari_scfnet.widgets.fuse.request import Request
+from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.layers.results import ChannelSlider, add_result
 from napari_scfnet.widgets.layers.view import current_view, rectangle
 from napari_scfnet.widgets.layout import collapsible, column, labelled, side_by_side
@@ -85,9 +85,9 @@ class FuseWidget(Panel):
         self.to_file.changed.connect(self._on_to_file)
         self.sources.ticks_changed.connect(self._on_ticks)
 
-    def request(self) -> Request:
+    def request(self) -> FuseRequest:
         settings = self.form.settings()
-        return Request(self.sources.stacks(), settings, self.sources.version)
+        return FuseRequest(self.sources.stacks(), settings, self.sources.version)
 
     def run(self) -> None:
         with self.showing_errors():
@@ -163,7 +163,7 @@ class FuseWidget(Panel):
         )
         return column(side_by_side(save, load), side_by_side(copy_command, copy_python))
 
-    def _request_in_scope(self) -> Request:
+    def _request_in_scope(self) -> FuseRequest:
         request = self.request()
         if self.scope.value == "Current plane":
             return replace(request, plane=current_view(self.viewer, self.sources.axes()))

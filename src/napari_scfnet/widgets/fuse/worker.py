@@ -1,12 +1,10 @@
 """What the Fuse widget does in its workers. Nothing here touches a layer or a widget."""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
 
+from napari_scfnet.core.notes import collecting_notes
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.fingerprint import digest
@@ -15,15 +13,13 @@ from napari_scfnet.formats.writing import check_output, write
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.advice import clear_shifts
 from napari_scfnet.fusion.brightness import read_plane
-from napari_scfnet.fusion.fusing import fuse, fuse_scene, model_for
+from napari_scfnet.fusion.plan import Plan, PlanCache, make_plan, make_scene
 from napari_scfnet.fusion.preview import zoom_out
-from napari_scfnet.fusion.record import moves
-from napari_scfnet.fusion.scene import Scene, arrange
-from napari_scfnet.fusion.sources import weighted
-from napari_scfnet.fusion.survey.surveying import Survey, each_range, measure, take_sample
+from napari_scfnet.fusion.result import fused_stack
+from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import user_folder
 from napari_scfnet.quality.comparison import Comparison, compare
-from napari_scfnet.widgets.fuse.request import Request
+from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.layers.conversion import RECORD, LayerData, appearance, layer_data
 from napari_scfnet.widgets.layers.view import WorldRegion
 
@@ -31,9 +27,6 @@ PREVIEW_PIXELS = 1.25e6
 COMPARED_PIXELS = 3e5
 LAYER_BYTES = 2**28  # a larger result goes to a file, and gets a pyramid
 LAYER_SIDE = 8192
-LOOKS = ("method", "weights", "color", "colors", "dtype", "device")
-
-Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -44,93 +37,92 @@ class Outcome:
     news: str
 
 
-class Studio:
-    """Keeps the latest scene, sample and survey, so that panning repeats none of them."""
+class FuseWorker:
+    """The preview, Run and Compare share a `PlanCache`, so none repeats another's slow steps."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._cached: tuple[object, PlanCache] = (None, PlanCache())
 
-    def scene(self, request: Request, progress: Progress) -> Scene:
-        arrangement = request.settings.arrangement()
-        make = partial(arrange, request.stacks, progress=progress, **arrangement)
-        return self._latest("scene", (request.version, arrangement), make)
+    def preview(self, request: FuseRequest, view: WorldRegion, progress: Progress) -> Outcome:
+        with collecting_notes() as notes:
+            plan = self._plan(request, progress)
+        scene, region, step = zoom_out(plan.scene, view.region(plan.scene.grid), PREVIEW_PIXELS)
+        fused = fused_stack(replace(plan, scene=scene), region)
+        layer = (fused.load(progress), appearance(fused), "image")
+        news = [_describe_preview(plan, step), *describe_moves(fused.record), *notes]
+        return Outcome(layer, " ".join(news))
 
-    def survey(self, request: Request, scene: Scene, kept: list[int], progress: Progress) -> Survey:
-        """The survey that `fuse` would make of these sources."""
-        settings = request.settings
-        model = model_for(settings.method, settings.model)
-        key = request.version, settings.arrangement()
-        sample = self._latest("sample", key, partial(take_sample, scene, progress))
-        ranges = each_range(settings.ranges, len(sample))
-        sample, ranges = [sample[i] for i in kept], [ranges[i] for i in kept]
-        make = partial(measure, sample, scene.only(kept), ranges, model, settings.device, progress)
-        return self._latest("survey", (key, kept, ranges, model and model.hash), make)
+    def shifts(self, request: FuseRequest, progress: Progress) -> dict[str, float]:
+        cache = self._cache_for(request)
+        scene = make_scene(request.stacks, request.settings, cache=cache, progress=progress)
+        return clear_shifts(scene, progress)
 
-    def preview(self, request: Request, view: WorldRegion, progress: Progress) -> Outcome:
-        settings, scene = request.settings, self.scene(request, progress)
-        small, region, step = zoom_out(scene, view.region(scene.grid), PREVIEW_PIXELS)
-        looks = {key: getattr(settings, key) for key in LOOKS}
-        model = model_for(settings.method, settings.model)
-        surveyed = partial(self.survey, request, scene, progress=progress)
-        fused = fuse_scene(small, surveyed, model=model, **looks).select(**region)
-        by = f"the model {settings.model}" if model else f"the rule {settings.method}"
-        how = f"with {by} on {devices.resolve(settings.device)}"
-        has_pyramids = all(source.stack.levels for source in scene.sources)
-        news = f"Preview at full detail, {how}."
-        if step > 1:
-            coarse = "pyramid level" if has_pyramids else "subsample"
-            news = f"Preview from a {coarse} (1:{step}), {how}. Zoom in for the final result."
-        return Outcome((fused.load(progress), appearance(fused), "image"), news + _alignment(fused))
-
-    def shifts(self, request: Request, progress: Progress) -> dict[str, float]:
-        return clear_shifts(self.scene(request, progress), progress)
-
-    def compare(self, request: Request, view: WorldRegion, progress: Progress) -> Comparison:
+    def compare(self, request: FuseRequest, view: WorldRegion, progress: Progress) -> Comparison:
         """The view as the preview has it, with the ranges of the whole image."""
-        settings, scene = request.settings, self.scene(request, progress)
-        weights = weighted(settings.weights, len(scene.sources))
-        tones = self.survey(request, scene, list(weights), progress).tones
-        scene = scene.only(list(weights))
-        small, region, _ = zoom_out(scene, view.region(scene.grid), COMPARED_PIXELS)
-        planes = zip(read_plane(small, tones, small.box(region)), scene.order, strict=True)
+        plan = self._plan(request, progress)
+        scene, region, _ = zoom_out(plan.scene, view.region(plan.scene.grid), COMPARED_PIXELS)
+        planes = read_plane(scene, plan.survey.tones, scene.box(region))
+        names = [scene.names[index] for index in scene.order]
         return compare(
-            [Stack(plane, name=scene.names[index]) for plane, index in planes],
+            [Stack(plane, name=name) for plane, name in zip(planes, names, strict=True)],
             ranges=(0, 1),
-            weights=[list(weights.values())[index] for index in scene.order],
-            model=settings.model,
-            device=settings.device,
+            weights=[plan.weights[index] for index in scene.order],
+            model=plan.settings.model,
+            device=plan.settings.device,
             progress=progress,
         )
 
     def run(
-        self, request: Request, path: Path | None, overwrite: bool, progress: Progress
+        self, request: FuseRequest, path: Path | None, overwrite: bool, progress: Progress
     ) -> Outcome:
         if path:
             check_output(path, request.stacks, overwrite=overwrite)
-        keywords = request.settings.keywords()
-        fused = fuse(request.stacks, region=request.region(), progress=progress, **keywords)
-        if path is None and fused.nbytes <= LAYER_BYTES and max(fused.shape[-3:]) <= LAYER_SIDE:
-            looks = appearance(fused) | {"metadata": {RECORD: fused.record}}
-            layer, news = (fused.load(progress, Phase.FUSING), looks, "image"), "Done."
+        with collecting_notes() as notes:
+            plan = self._plan(request, progress)
+        fused = fused_stack(plan, request.region(plan.scene.grid))
+        if path is None and _fits_in_a_layer(fused):
+            looks = appearance(fused) | {"metadata": {RECORD: dict(fused.record)}}
+            layer = (fused.load(progress, Phase.FUSING), looks, "image")
+            done = "Done."
         else:
             path = path or _spare_path(fused)
             write(fused, path, overwrite=overwrite, progress=progress)
-            layer, news = layer_data(read(path), str(path))[0], f"Done. The result is in {path}."
-        return Outcome(layer, news + _alignment(fused))
+            layer = layer_data(read(path), str(path))[0]
+            done = f"Done. The result is in {path}."
+        return Outcome(layer, " ".join([done, *describe_moves(fused.record), *notes]))
 
-    def _latest(self, what: str, key: object, make: Callable[[], Kept]) -> Kept:
-        kept = self._kept.get(what)
-        if kept is None or kept[0] != key:
-            kept = self._kept[what] = key, make()
-        return cast(Kept, kept[1])
+    def _plan(self, request: FuseRequest, progress: Progress) -> Plan:
+        cache = self._cache_for(request)
+        return make_plan(request.stacks, request.settings, cache=cache, progress=progress)
+
+    def _cache_for(self, request: FuseRequest) -> PlanCache:
+        """A new cache once the sources' pixels, places or names have changed."""
+        sources = (request.version, [(stack.name, stack.channels) for stack in request.stacks])
+        cached_sources, cache = self._cached
+        if sources != cached_sources:
+            cache = PlanCache()
+            self._cached = (sources, cache)
+        return cache
 
 
-def _alignment(fused: Stack) -> str:
-    return "".join(f" {sentence}" for sentence in moves(fused.record))
+def _describe_preview(plan: Plan, step: int) -> str:
+    settings = plan.settings
+    method = f"the model {settings.model}" if plan.model else f"the rule {settings.method}"
+    how = f"with {method} on {devices.resolve(settings.device)}"
+    if step == 1:
+        return f"Preview at full detail, {how}."
+    has_pyramids = all(source.stack.levels for source in plan.scene.sources)
+    coarse = "pyramid level" if has_pyramids else "subsample"
+    return f"Preview from a {coarse} (1:{step}), {how}. Zoom in for the final result."
+
+
+def _fits_in_a_layer(fused: Stack) -> bool:
+    return fused.nbytes <= LAYER_BYTES and max(fused.shape[-3:]) <= LAYER_SIDE
 
 
 def _spare_path(fused: Stack) -> Path:
     """A free name that is the same for the same job, so that a cancelled one goes on."""
-    folder, tag = user_folder("results"), digest(fused.array.identity, fused.record)[:8]
+    folder = user_folder("results")
+    tag = digest(fused.array.identity, fused.record)[:8]
     paths = (folder / f"fused-{tag}-{number}.ome.zarr" for number in itertools.count(1))
     return next(path for path in paths if not path.exists())

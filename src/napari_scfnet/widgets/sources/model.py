@@ -12,7 +12,7 @@ from psygnal import Signal
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.discovery.naming import stem
 from napari_scfnet.fusion.settings import Settings
-from napari_scfnet.fusion.sources import each, find
+from napari_scfnet.fusion.sources import each, each_range, find
 from napari_scfnet.widgets.layers.conversion import RESULT, origin_of
 from napari_scfnet.widgets.layers.results import ChannelSlider
 from napari_scfnet.widgets.sources.channels import ChannelAxis, layer_channels
@@ -122,14 +122,14 @@ class SourceModel:
         base = rows[find(settings.base, titles)]
         inverted = {find(choice, titles) for choice in settings.invert}
         weights = each(settings.weights, len(rows), "weights", default=1.0)
-        ranges = each(settings.ranges, len(rows), "ranges")
+        ranges = each_range(settings.ranges, len(rows))
         colors = each(settings.colors, len(rows), "colors")
 
         with self._quietly():
             for index, row in enumerate(rows):
                 row.weight = weights[index]
                 row.invert = index in inverted
-                row.load_range(ranges[index] and tuple(ranges[index]))
+                row.load_range(ranges[index])
                 row.load_color(colors[index])
             for row in self.rows:
                 row.ticked = row in rows

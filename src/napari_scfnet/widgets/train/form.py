@@ -17,7 +17,7 @@ from napari_scfnet.widgets.model_choice import ModelChoice
 from napari_scfnet.widgets.panel import Panel
 from napari_scfnet.widgets.sources.source_list import SourceList
 from napari_scfnet.widgets.train.painting import PAINTING_HELP, PaintingControls
-from napari_scfnet.widgets.train.request import Lesson
+from napari_scfnet.widgets.train.request import TrainRequest
 
 NOT_KEYWORDS = ("data", "folder_base", "name", "notes")
 
@@ -155,18 +155,20 @@ class TrainForm:
     def __getitem__(self, name: str) -> Any:
         return self.controls[name]
 
-    def request(self) -> Lesson:
+    def request(self) -> TrainRequest:
         values = self._control_values()
         keywords = {key: value for key, value in values.items() if key not in NOT_KEYWORDS}
         name = checked(values["name"].strip())
         if self._is_from_folder:
             keywords["base"] = values["folder_base"]
-            return Lesson(name, values["notes"], self._folder_path(), keywords)
+            return TrainRequest(name, values["notes"], self._folder_path(), keywords)
         keywords |= self._sources.keywords()
         painting = self.painting.painting()
         view = current_view(self._viewer, self._sources.axes())
         area = rectangle(self._viewer) if values["data"] == "Rectangle" else None
-        return Lesson(name, values["notes"], self._sources.stacks(), keywords, view, area, painting)
+        return TrainRequest(
+            name, values["notes"], self._sources.stacks(), keywords, view, area, painting
+        )
 
     def values(self) -> dict[str, Any]:
         """What `restore` needs after napari was closed, as values that JSON can hold."""

@@ -10,7 +10,7 @@ from napari_scfnet.widgets.layers.view import WorldRegion
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainRequest:
     name: str
     notes: str
     data: list[Stack] | Path  # the sources of one image, or a folder of many

@@ -17,7 +17,7 @@ from napari_scfnet.widgets.tasks import BackgroundTask
 from napari_scfnet.widgets.train.form import TrainForm
 from napari_scfnet.widgets.train.library import LibraryBrowser
 from napari_scfnet.widgets.train.plot import LossPlot
-from napari_scfnet.widgets.train.request import Lesson
+from napari_scfnet.widgets.train.request import TrainRequest
 from napari_scfnet.widgets.train.unfinished import latest_form, load_form, save_form
 
 
@@ -83,20 +83,20 @@ class TrainWidget(Panel):
         self.stop_button.enabled = running
         self.resume_button.enabled = not running and latest_form() is not None
 
-    def _start(self, request: Lesson) -> None:
+    def _start(self, request: TrainRequest) -> None:
         self._stopping.clear()
         self.set_running(True)
         form_values = self.form.values()
 
         def work(task: BackgroundTask) -> str:
             # Imported in the worker, so that loading torch does not hold up the window.
-            from napari_scfnet.widgets.train.worker import teach
+            from napari_scfnet.widgets.train.worker import run_training
 
             def after_checkpoint(history: Any, before: Any, after: Any) -> None:
                 save_form(request.checkpoint, form_values)
                 task.post(self._show_update, history, before, after)
 
-            return teach(request, task.progress, self._stopping.is_set, after_checkpoint)
+            return run_training(request, task.progress, self._stopping.is_set, after_checkpoint)
 
         self._runner.start(work, self.finish, on_progress=self.status.show_progress)
 

@@ -1,0 +1,60 @@
+"""From the values of the options to the inputs and the `Settings` that they stand for."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from napari_scfnet.core.stack import Stack
+from napari_scfnet.formats.output.safety import check_apart
+from napari_scfnet.formats.reading import read
+from napari_scfnet.fusion.settings import Settings
+
+
+@dataclass(frozen=True)
+class InputPaths:
+    """The paths on the command line, and how to read them."""
+
+    paths: tuple[str, ...]
+    axes: list[str | None]
+    images: list[int]
+    batch: bool
+    pattern: str | None
+
+    @classmethod
+    def take(cls, given: dict[str, Any]) -> InputPaths:
+        """Remove their options from `given`."""
+        paths = given.pop("inputs")
+        axes = given.pop("axes") or [None]
+        images = given.pop("image")
+        batch = given.pop("batch", False)
+        pattern = given.pop("pattern", None)
+        if batch and (images or len(axes) > 1):
+            raise ValueError("A batch takes every image of its inputs, all with the same --axes.")
+        if pattern and not batch:
+            raise ValueError("--pattern groups the files of a --batch.")
+        images = images or [0]
+        if any(len(values) not in (1, len(paths)) for values in (axes, images)):
+            raise ValueError(
+                f"Give --axes and --image one value, or one for each of {len(paths)} inputs."
+            )
+        return cls(paths, axes, images, batch, pattern)
+
+    def read(self) -> list[Stack]:
+        each = zip(self.paths, itertools.cycle(self.axes), itertools.cycle(self.images))
+        return [read(path, axes=axes, image=image) for path, axes, image in each]
+
+    def checked_output(self, output: Path) -> Path:
+        """The path of a further output, if it touches no input."""
+        check_apart(output.resolve(), map(Path, self.paths))
+        return output
+
+
+def take_settings(given: dict[str, Any]) -> Settings:
+    """Remove the settings from `given`; they overrule those of a file, if there is one."""
+    path = given.pop("settings")
+    stored = Settings.load(path) if path else Settings()
+    options = {name: given.pop(name, None) for name in Settings.names()}
+    return stored.changed(**{name: value for name, value in options.items() if value is not None})
