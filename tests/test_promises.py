@@ -80,12 +80,13 @@ class Endless(Lazy):
         return np.random.default_rng(0).integers(0, 4096, extent(box), np.uint16)
 
 
-@given(st.integers(10**4, 10**6), st.integers(1, 90))
-def test_size_is_no_object(side, planes):
+@pytest.mark.parametrize("method", ["scfnet", "max"])
+@given(side=st.integers(10**4, 10**6), planes=st.integers(1, 90))
+def test_size_is_no_object(method, side, planes):
     source = Endless((planes, side, side), np.uint16)
     fused = fuse(
         [Stack(source), Stack(source)],
-        method="max",
+        method=method,
         region={"Z": 0, "Y": slice(5000, 5100), "X": slice(300)},
     )
     assert fused.load().shape == (100, 300)

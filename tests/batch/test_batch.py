@@ -1,6 +1,7 @@
 """Plates as instruments write them, fused over several runs."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +9,19 @@ import tifffile
 import zarr
 from conftest import save_ome, specimen
 
-from napari_scfnet import Notice, Stack, Survey, examples_in, fuse, fuse_batch, read, write
+from napari_scfnet import (
+    Notice,
+    Settings,
+    Stack,
+    Survey,
+    examples_in,
+    fuse,
+    fuse_batch,
+    read,
+    write,
+)
 from napari_scfnet.batch.jobs import find_jobs
+from napari_scfnet.batch.marks import Marker
 
 pytestmark = pytest.mark.filterwarnings("ignore::napari_scfnet.Notice")
 
@@ -120,3 +132,56 @@ def test_training_passes_over_a_damaged_well(plate):
     (plate / "A02.tif").write_bytes(b"II*\0")
     with pytest.warns(Notice, match="Left out A02"):
         assert len(examples_in(plate)) == 3
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"weights": [1, 2]}, {"weights": np.array([1.0, 2.0])}),
+        ({"channels": [1, 0], "invert": [0]}, {"channels": ["gfp", "0"], "invert": ["GFP"]}),
+    ],
+)
+def test_another_spelling_of_the_settings_keeps_the_results(plate, tmp_path, first, second):
+    fuse_batch(plate, tmp_path / "out", method="max", **first)
+    assert len(fuse_batch(plate, tmp_path / "out", method="max", **second).present) == 4
+
+
+@pytest.mark.parametrize("settings_mark", ["3e74f2c1966a02acfa297769", "a46d02d6e66d383c4ebce5ce"])
+def test_the_marks_of_version_0_2_are_recognised(plate, settings_mark):
+    """That version wrote these marks for the stored survey, and weights of [1, 2] or [1.0, 2.0]."""
+    stored = Survey.load(Path(__file__).parents[1] / "stored" / "survey.json")
+    settings = Settings(method="max", weights=[1, 2])
+    stacks = [read(plate / "A01.tif")]
+    marker = Marker(settings, stored, None)
+    found = marker.marks("A01", stacks)
+    found |= {"settings": settings_mark, "ranges": "fcbc93d131df0124ccbefdb9"}
+    assert marker.differences("A01", stacks, found) == []
+    other = Marker(settings.changed(weights=[2, 1]), stored.changed(base=1), None)
+    assert other.differences("A01", stacks, found) == ["settings", "ranges"]
+
+
+def test_a_folder_s_survey_keeps_the_name_of_version_0_2(plate, tmp_path):
+    fuse_batch(plate, tmp_path / "out", method="max")
+    assert (tmp_path / "out" / "survey-b757a125.json").exists()
+
+
+@pytest.mark.parametrize("tile", [None, 16], ids=["images on threads", "tiles on threads"])
+def test_each_image_s_notes_reach_the_caller(tmp_path, tile):
+    (tmp_path / "in").mkdir()
+    for seed, name in enumerate("ab"):
+        noise = np.random.default_rng(seed).integers(0, 255, (2, 64, 64), np.uint8)
+        save_ome(tmp_path / "in" / f"{name}.tif", noise)
+    with pytest.warns(Notice, match="^a, b: GFP is not alignable") as caught:
+        report = fuse_batch(
+            tmp_path / "in", tmp_path / "out", method="max", align="shift", tile=tile
+        )
+    assert len(caught) == 1
+    assert sorted(report.notes) == ["a", "b"]
+
+
+def test_what_was_assumed_in_reading_is_said(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("a_w1", "a_w2"):
+        tifffile.imwrite(tmp_path / "in" / f"{name}.tif", np.ones((7, 8, 9), np.uint8))
+    report = fuse_batch(tmp_path / "in", tmp_path / "out", method="max")
+    assert "assumed ZYX" in report.notes["a"][0]

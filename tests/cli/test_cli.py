@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from conftest import save_ome, specimen
 from PIL import Image
 
-from napari_scfnet import Settings, fuse, load_model, read
+from napari_scfnet import Settings, fuse, load_model, read, survey
 from napari_scfnet.cli import main, spelling
 
 SCFNET = str(Path(sys.executable).with_name("scfnet"))
@@ -308,3 +308,17 @@ def test_settings_as_people_type_them(tmp_path):
     (tmp_path / "s.json").write_text('{"format": "1", "base": " phase\\u00a02 "}')
     fused = fuse(read(path), **Settings.load(tmp_path / "s.json").keywords())
     assert fused.record["settings"]["base"] == "Phase 2"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--survey s.json", "source 1 as its base. Add --base 1."),
+        ("--survey s.json --ranges 0:1,0:1", "Leave out either the ranges or --survey."),
+        ("--channels GFP", "as in --axes CYX."),
+    ],
+)
+def test_the_way_out_is_in_the_command_line_s_terms(tmp_path, well, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    survey(read(well), base=1).save("s.json")
+    assert scfnet("fuse", well, "-o", "out.tif", *words.split()).stderr.strip().endswith(message)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from conftest import save_ome, specimen
 from distributed import Client, LocalCluster, get_task_stream
 
-from napari_scfnet import fuse, fuse_batch, read, write
+from napari_scfnet import Notice, fuse, fuse_batch, read, write
 from napari_scfnet.cli import main
 
 
@@ -102,3 +102,12 @@ def test_waiting_for_workers_is_said_and_can_be_cancelled(source, tmp_path):
     ):
         write(read(source), tmp_path / "a.zarr", progress=cancel)
     assert set(told) == {"Waiting for workers"}
+
+
+def test_notes_come_back_from_the_workers(cluster, tmp_path):
+    (tmp_path / "in").mkdir()
+    for seed, name in enumerate("ab"):
+        noise = np.random.default_rng(seed).integers(0, 255, (2, 64, 64), np.uint8)
+        save_ome(tmp_path / "in" / f"{name}.tif", noise)
+    with Client(cluster), pytest.warns(Notice, match="^a, b: GFP is not alignable"):
+        fuse_batch(tmp_path / "in", tmp_path / "out", method="max", align="shift")

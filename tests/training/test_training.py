@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_scfnet import Notice, Painting, Settings, Stack, fuse, load_model, train
-from napari_scfnet.network.scfnet import Config
+from napari_scfnet.network.model import Model
+from napari_scfnet.network.scfnet import Config, SCFNet
 from napari_scfnet.training import optimiser, run, trainer
 from napari_scfnet.training.examples import Pool, has_signal, hold_out, part_of
 from napari_scfnet.training.painting import stamps_of
@@ -85,12 +86,28 @@ def test_a_diverging_loss_stops_with_the_last_good_checkpoint(tmp_path, monkeypa
         {"weights": [1, 0.5]},
         {"noise": 0},
         {"base": 1},
-        *({"start": Config(**{module: False})} for module in ("fpe", "snf", "saf")),
     ],
 )
 def test_each_option_changes_what_is_learned(options):
     usual = {"start": "scratch", "steps": 3}
     assert train(EXAMPLES, **usual | options).hash != train(EXAMPLES, **usual).hash
+
+
+@pytest.mark.parametrize("module", ["fpe", "snf", "saf"])
+def test_each_module_changes_what_the_other_weights_learn(module):
+    """Both runs start from the same weights, so only the module can part them."""
+    torch.manual_seed(0)
+    complete = SCFNet(Config())
+    reduced = SCFNet(Config(**{module: False}))
+    reduced.load_state_dict(complete.state_dict(), strict=False)
+    with_it, without_it = (
+        train(
+            EXAMPLES, start=Model(network, "new"), steps=3, learning_rate=0.02
+        ).network.state_dict()
+        for network in (complete, reduced)
+    )
+    assert set(without_it) < set(with_it)
+    assert not all(torch.allclose(with_it[name], without_it[name]) for name in without_it)
 
 
 def test_training_takes_what_fusion_takes():
