@@ -9,7 +9,8 @@ PEAK_RADIUS = 10
 def edge_field(image: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:
     """Two complex maps: the direction of edges, whichever side is bright, and their strength."""
     finite = np.isfinite(image)
-    image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
+    filler = np.median(image[finite]) if finite.any() else 0
+    image = np.where(finite, image, filler)
     image = ((image - image.mean()) / (image.std() or 1)).astype(np.float32)
     along_y, along_x = np.gradient(ndimage.gaussian_filter(image, sigma, mode="nearest"))
     power = along_y**2 + along_x**2
@@ -35,9 +36,11 @@ def peak(scores: np.ndarray) -> tuple[np.ndarray, float]:
     inner = scores[(slice(1, -1),) * scores.ndim]
     best = np.array(np.unravel_index(inner.argmax(), inner.shape)) + 1
     offset = best - np.array(scores.shape) // 2.0
+    top = scores[tuple(best)]
     for axis, step in enumerate(np.eye(scores.ndim, dtype=int)):
-        before, top, after = (scores[tuple(best + side * step)] for side in (-1, 0, 1))
-        if top >= max(before, after) and 2 * top > before + after:
+        before = scores[tuple(best - step)]
+        after = scores[tuple(best + step)]
+        if top >= max(before, after) and 2 * top > before + after:  # the top of a parabola
             offset[axis] += (after - before) / (2 * (2 * top - before - after))
     distance = np.linalg.norm(np.indices(scores.shape).T - best, axis=-1).T
     rival = scores[distance > min(PEAK_RADIUS, len(scores) // 4)].max(initial=0)

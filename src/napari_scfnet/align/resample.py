@@ -1,17 +1,15 @@
 """A source as seen on another grid, computed region by region."""
 
-import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from napari_scfnet.align.grids import corners, volume
+from napari_scfnet.align.grids import corners, corners_of_shape, volume
 from napari_scfnet.core.lazy import Box, Lazy, at_end, extent, span
 from napari_scfnet.core.stack import Stack
 
 MOST_VOXELS = 2**23  # read from the source at once
-FEATHER = 8, 24  # pixels over which a source fades out at the edge of its field
+FEATHER = (8, 24)  # the fewest and most pixels over which a source fades out at its edge
 
 
 class Resampled(Lazy):
@@ -24,49 +22,52 @@ class Resampled(Lazy):
         times = max(source.sizes.get("T", 1), len(matrices))
         depth = volume(grid)[0] if volume(source)[0] > 1 else 1
         samples = [source.sizes["S"]] if "S" in source.axes else []
-        super().__init__(
-            (times, depth, *volume(grid)[1:], *samples), np.result_type(source.dtype, "f4")
-        )
-        self.source, self.matrices = source, matrices
+        shape = (times, depth, *volume(grid)[1:], *samples)
+        super().__init__(shape, np.result_type(source.dtype, np.float32))
+        self.source = source
+        self.matrices = matrices
 
     def read(self, box: Box) -> np.ndarray:
         frames = [
-            self._frame(time, _over(self.matrices, time, box), extent(box)[1:4])
+            self._frame(time, _matrix_for_box(self.matrices, time, box), extent(box)[1:4])
             for time in span(box[0])
         ]
         return np.stack(frames)[at_end(*box[4:])]
 
     def _frame(self, time: int, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        linear = matrix[:3, :3]
         # Where the source is finer than the grid, a wider kernel skips no small spot.
-        width = np.maximum(1, np.linalg.norm(matrix[:3, :3] * (np.array(shape) > 1), axis=1))
-        width = np.where(width > 1.2, width, 1)
-        reach = matrix[:3] @ np.array([*itertools.product(*((0, n - 1) for n in shape), [1])]).T
+        step = np.linalg.norm(linear * (np.array(shape) > 1), axis=1)
+        width = np.where(step > 1.2, step, 1)
+        reach = matrix[:3] @ corners_of_shape(shape)
         last = volume(self.source) - 1
-        low = np.clip(np.floor(reach.min(1) - width + 1), 0, last).astype(int)
-        high = np.clip(np.ceil(reach.max(1) + width - 1), 0, last).astype(int) + 1
-        if math.prod(high - low) > MOST_VOXELS and max(shape) > 1:
+        starts = np.clip(np.floor(reach.min(1) - width + 1), 0, last).astype(int)
+        stops = np.clip(np.ceil(reach.max(1) + width - 1), 0, last).astype(int) + 1
+        if math.prod(stops - starts) > MOST_VOXELS and max(shape) > 1:
             return self._in_halves(time, matrix, shape)
-        box = tuple(
-            slice(int(a), int(b), 1) for a, b in zip((time, *low), (time + 1, *high), strict=True)
-        )
-        values = self.source.cut("TZYX", box)[0].astype(self.dtype)
-        linear, offset = matrix[:3, :3], matrix[:3, 3] - low
-        if abs(linear - np.diag(linear.diagonal())).max() * max(self.shape) < 1e-3:
-            for axis in range(3):
-                places = offset[axis] + linear[axis, axis] * np.arange(shape[axis])
-                values = _along(values, axis, places, width[axis])
-            return values
-        return _oblique(values, linear, offset, shape, width)
+
+        space = [slice(int(start), int(stop), 1) for start, stop in zip(starts, stops, strict=True)]
+        values = self.source.cut("TZYX", (slice(time, time + 1, 1), *space))[0].astype(self.dtype)
+        offset = matrix[:3, 3] - starts
+        skew = abs(linear - np.diag(linear.diagonal())).max()
+        is_upright = skew * max(self.shape) < 1e-3
+        if not is_upright:
+            return _interpolate_obliquely(values, linear, offset, shape, width)
+        for axis in range(3):
+            places = offset[axis] + linear[axis, axis] * np.arange(shape[axis])
+            values = _interpolate_along(values, axis, places, width[axis])
+        return values
 
     def _in_halves(self, time: int, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         axis = int(np.argmax(shape))
-        cut, later = shape[axis] // 2, matrix.copy()
-        later[:, 3] += cut * matrix[:, axis]
-        halves = [
-            self._frame(time, start, (*shape[:axis], length, *shape[axis + 1 :]))
-            for start, length in ((matrix, cut), (later, shape[axis] - cut))
-        ]
-        return np.concatenate(halves, axis)
+        middle = shape[axis] // 2
+        from_middle = matrix.copy()
+        from_middle[:, 3] += middle * matrix[:, axis]
+
+        def half(start: np.ndarray, length: int) -> np.ndarray:
+            return self._frame(time, start, (*shape[:axis], length, *shape[axis + 1 :]))
+
+        return np.concatenate([half(matrix, middle), half(from_middle, shape[axis] - middle)], axis)
 
 
 class Coverage(Lazy):
@@ -74,7 +75,8 @@ class Coverage(Lazy):
 
     def __init__(self, resampled: Resampled, grid: Stack) -> None:
         super().__init__(resampled.shape[:4], np.float32)
-        self.matrices, self.sizes = resampled.matrices, volume(resampled.source)
+        self.matrices = resampled.matrices
+        self.sizes = volume(resampled.source)
         self.corners = corners(grid)
 
     def read(self, box: Box) -> np.ndarray:
@@ -82,7 +84,8 @@ class Coverage(Lazy):
         indices = np.ogrid[box[1:]]
         for frame, time in zip(weights, span(box[0]), strict=True):
             for face, feather in self.edges(time):
-                inside = face[3] + sum(c * i for c, i in zip(face, indices, strict=False) if c)
+                terms = zip(face[:3], indices, strict=True)
+                inside = face[3] + sum(slope * index for slope, index in terms if slope)
                 if np.min(inside) < feather:
                     ramp = np.clip(inside / feather, 0, 1).astype(self.dtype)
                     frame *= ramp * ramp * (3 - 2 * ramp)
@@ -90,66 +93,45 @@ class Coverage(Lazy):
 
     def edges(self, time: int) -> list[tuple[np.ndarray, float]]:
         """The faces of the field that cut the grid: the depth inside each, and its feather."""
-        matrix, one = self.matrices[time % len(self.matrices)], np.eye(4)[3]
+        matrix = self.matrices[time % len(self.matrices)]
+        constant = np.array([0, 0, 0, 1.0])
+        first_axis = 0 if self.sizes[0] > 1 else 1  # a plane serves every Z
         found = []
-        for axis in range(0 if self.sizes[0] > 1 else 1, 3):
-            row, size = matrix[axis], self.sizes[axis]
+        for axis in range(first_axis, 3):
+            row = matrix[axis]
+            size = self.sizes[axis]
             slope = float(np.hypot(*row[1:3]))  # source pixels per pixel of the grid's plane
-            for face in (row + 0.5 * one, (size - 0.5) * one - row):
+            near_face = row + 0.5 * constant
+            far_face = (size - 0.5) * constant - row
+            for face in (near_face, far_face):
                 beyond = -(face @ self.corners).min()
                 if beyond > slope + 1e-6:  # more than one pixel of the grid is left out
-                    feather = min(np.clip(2 * beyond, *slope * np.array(FEATHER)), size / 6)
-                    found.append((face + 1e-6 * one, max(feather, 1e-6)))
+                    feather = np.clip(2 * beyond, slope * FEATHER[0], slope * FEATHER[1])
+                    feather = max(min(feather, size / 6), 1e-6)
+                    found.append((face + 1e-6 * constant, feather))
         return found
-
-
-class Projected(Lazy):
-    """The maximum, or for an inverted source the minimum, along one axis."""
-
-    def __init__(self, parent: Lazy, axis: int, *, lowest: bool) -> None:
-        super().__init__(parent.shape[:axis] + parent.shape[axis + 1 :], parent.dtype)
-        self.parent = parent
-        self.axis = axis
-        self.keep = np.fmin if lowest else np.fmax
-        self.derives_from(parent)
-        self.identity = parent.identity and f"{parent.identity} {self.keep.__name__}"
-
-    def read(self, box: Box) -> np.ndarray:
-        step = max(1, MOST_VOXELS // math.prod(extent(box)))
-        depth, best = self.parent.shape[self.axis], None
-        for start in range(0, depth, step):
-            planes = slice(start, min(start + step, depth), 1)
-            slab = self.parent.read((*box[: self.axis], planes, *box[self.axis :]))
-            extreme = self.keep.reduce(slab, self.axis)
-            best = extreme if best is None else self.keep(best, extreme)
-        return np.asarray(best)
-
-
-def project(stack: Stack, *, lowest: bool) -> Stack:
-    """Flatten a Stack along Z, if it has that axis."""
-    if "Z" not in stack.axes:
-        return stack
-    array = Projected(stack.array, stack.axes.index("Z"), lowest=lowest)
-    levels = tuple(project(level, lowest=lowest) for level in stack.levels)
-    return replace(stack, array=array, axes=stack.axes.replace("Z", ""), uneven=(), levels=levels)
 
 
 def resample(source: Stack, grid: Stack, matrices: np.ndarray) -> tuple[Stack, Stack | None]:
     """The source on the grid, and its coverage unless it covers all of it."""
     pixels = Resampled(source, grid, matrices)
     coverage = Coverage(pixels, grid)
-    partial = any(coverage.edges(time) for time in range(len(matrices)))
-    return Stack(pixels, "TZYXS"[: pixels.ndim]), Stack(coverage, "TZYX") if partial else None
+    on_grid = Stack(pixels, "TZYXS"[: pixels.ndim])
+    if any(coverage.edges(time) for time in range(len(matrices))):
+        return on_grid, Stack(coverage, "TZYX")
+    return on_grid, None
 
 
-def _over(matrices: np.ndarray, time: int, box: Box) -> np.ndarray:
+def _matrix_for_box(matrices: np.ndarray, time: int, box: Box) -> np.ndarray:
     """The matrix for indices that count from the start of `box`, in its steps."""
     inner = np.diag([*(part.step for part in box[1:4]), 1.0])
     inner[:3, 3] = [part.start for part in box[1:4]]
     return matrices[time % len(matrices)] @ inner
 
 
-def _along(values: np.ndarray, axis: int, places: np.ndarray, width: float) -> np.ndarray:
+def _interpolate_along(
+    values: np.ndarray, axis: int, places: np.ndarray, width: float
+) -> np.ndarray:
     """Interpolate along one axis with a triangle of half-width `width`."""
     taps = np.floor(places - width + 1).astype(int) + np.arange(math.ceil(2 * width))[:, None]
     weights = np.maximum(0, 1 - abs(taps - places) / width)
@@ -163,7 +145,7 @@ def _along(values: np.ndarray, axis: int, places: np.ndarray, width: float) -> n
     return np.asarray(total)
 
 
-def _oblique(
+def _interpolate_obliquely(
     values: np.ndarray,
     linear: np.ndarray,
     offset: np.ndarray,
@@ -174,15 +156,18 @@ def _oblique(
 
     if values.ndim == 4:
         samples = np.moveaxis(values, -1, 0)
-        return np.stack([_oblique(sample, linear, offset, shape, width) for sample in samples], -1)
+        return np.stack(
+            [_interpolate_obliquely(sample, linear, offset, shape, width) for sample in samples], -1
+        )
     for axis in np.flatnonzero(width > 1):
-        values = _along(values, int(axis), np.arange(values.shape[axis]), width[axis])
-    flat = int(len(values) == shape[0] == 1)  # a plane takes half the time of a one-plane volume
+        values = _interpolate_along(values, int(axis), np.arange(values.shape[axis]), width[axis])
+    is_plane = len(values) == shape[0] == 1  # it takes half the time of a one-plane volume
+    axes = slice(1 if is_plane else 0, None)
     moved = ndimage.affine_transform(
-        values[0] if flat else values,
-        linear[flat:, flat:],
-        offset[flat:],
-        shape[flat:],
+        values[0] if is_plane else values,
+        linear[axes, axes],
+        offset[axes],
+        shape[axes],
         order=1,
         mode="nearest",
     )

@@ -42,8 +42,9 @@ def on_threads(
             waiting()
             yield item, function(item)
         return
-    called_off, queue = threading.Event(), iter(items)
-    pool = ThreadPoolExecutor(WORKERS, "scfnet", setattr, (_thread, "called_off", called_off))
+    called_off = threading.Event()
+    queue = iter(items)
+    pool = ThreadPoolExecutor(WORKERS, "scfnet", initializer=_begin_task, initargs=(called_off,))
     running: dict[Any, Item] = {}
     try:
         while True:
@@ -112,12 +113,14 @@ def _on_cluster(
     from distributed import as_completed
 
     # As a task's result, the function reaches each worker once and outlives a worker's death.
-    shared, finishing = client.submit(_same, function, pure=False), as_completed()
+    shared = client.submit(_same, function, pure=False)
+    finishing = as_completed()
     running: dict[Any, Item] = {}
     try:
         while True:
             threads = sum(client.nthreads().values())
-            for item in itertools.islice(queue, max(0, 2 * max(1, threads) - len(running))):
+            room = max(0, 2 * max(1, threads) - len(running))
+            for item in itertools.islice(queue, room):
                 future = client.submit(_as_task, shared, item, pure=False)
                 running[future] = item
                 finishing.add(future)
@@ -142,6 +145,10 @@ def _active_client() -> Any:
         return None
 
 
+def _begin_task(called_off: threading.Event) -> None:
+    _thread.called_off = called_off
+
+
 def _is_task() -> bool:
     return hasattr(_thread, "called_off")
 
@@ -151,7 +158,7 @@ def _same(value: Item) -> Item:
 
 
 def _as_task(function: Callable[[Item], Result], item: Item) -> Result:
-    _thread.called_off = threading.Event()
+    _begin_task(threading.Event())
     try:
         return function(item)
     finally:

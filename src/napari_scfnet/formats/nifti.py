@@ -20,6 +20,7 @@ from napari_scfnet.formats.output.rows import rows
 from napari_scfnet.formats.pixels import Decoded, check_length
 from napari_scfnet.formats.stored import Entry, Stored
 
+FILE_AXES = "XYZTC"
 REVERSE = np.eye(4)[[2, 1, 0, 3]]
 TO_RAS = np.diag([-1, -1, 1, 1]) @ REVERSE
 LENGTHS = {"m": "meter", "mm": "mm", "µm": "micron"}
@@ -30,12 +31,16 @@ UNPACKED_AT_ONCE = 2**24  # values
 
 def images(path: Path) -> list[Entry]:
     image: Any = nibabel.load(path)
-    proxy, header = image.dataobj, image.header
-    if not 2 <= len(proxy.shape) <= 5:
-        raise ValueError(f"it has {len(proxy.shape)} axes, and an image has 2 to 5")
-    axes, shape, dtype = "XYZTC"[: len(proxy.shape)][::-1], proxy.shape[::-1], proxy.dtype
-    if dtype.names:
-        axes, shape, dtype = axes + "S", (*shape, len(dtype.names)), np.dtype(np.uint8)
+    proxy = image.dataobj
+    if not 2 <= proxy.ndim <= 5:
+        raise ValueError(f"it has {proxy.ndim} axes, and an image has 2 to 5")
+    axes = FILE_AXES[: proxy.ndim][::-1]
+    shape = proxy.shape[::-1]
+    dtype = proxy.dtype
+    if dtype.names:  # R, G, B and perhaps A
+        axes += "S"
+        shape += (len(dtype.names),)
+        dtype = np.dtype(np.uint8)
     array: Lazy
     if path.suffix.lower() == ".nii":
         check_length(path, proxy.offset + math.prod(shape) * dtype.itemsize)
@@ -43,35 +48,46 @@ def images(path: Path) -> list[Entry]:
     else:
         unpack = partial(_unpack, path, proxy.offset, math.prod(shape), dtype)
         array = Decoded((object(), 0), shape, dtype, unpack)
-    if (proxy.slope, proxy.inter) != (1, 0):
-        slope, intercept = float(proxy.slope), float(proxy.inter)
+    slope = float(proxy.slope)
+    intercept = float(proxy.inter)
+    if (slope, intercept) != (1, 0):
         dtype = np.result_type(array.dtype, np.float32)
         array = Converted(array, lambda values: values * slope + intercept, dtype)
-    comments = [e.content for e in header.extensions if e.get_code() == COMMENT]
-    texts = (comment.decode(errors="replace") for comment in comments)
-    stored = Stored(array, axes, _geometry(image), stamp=next(filter(stamp.parse, texts), None))
+    stored = Stored(array, axes, _geometry(image), stamp=_stamp_in(image.header))
     return [Entry("", lambda: stored)]
+
+
+def _stamp_in(header: Any) -> str | None:
+    for extension in header.extensions:
+        if extension.get_code() == COMMENT:
+            text = extension.content.decode(errors="replace")
+            if stamp.parse(text):
+                return str(text)
+    return None
 
 
 def _geometry(image: Any) -> dict[str, Any]:
     header = image.header
-    length, time = header.get_xyzt_units()
+    length_unit, time_unit = header.get_xyzt_units()
     world = header.get_value_label("sform_code" if header["sform_code"] else "qform_code")
     is_placed = world != "unknown"
-    unit = "mm" if length == "unknown" and is_placed else length
-    about = geometry(TO_RAS.T @ image.affine @ REVERSE, unit)
+    if length_unit == "unknown" and is_placed:
+        length_unit = "mm"
+    about = geometry(TO_RAS.T @ image.affine @ REVERSE, length_unit)
     if image.ndim > 3:
-        about["scale"]["T"], about["units"]["T"] = header.get_zooms()[3], time
-    return about | {"origin": about["origin"] if is_placed else {}, "world": world}
+        about["scale"]["T"] = header.get_zooms()[3]
+        about["units"]["T"] = time_unit
+    if not is_placed:
+        about["origin"] = {}
+    return about | {"world": world}
 
 
 def _unpack(path: Path, offset: int, count: int, dtype: np.dtype) -> Iterator[np.ndarray]:
     with ImageOpener(str(path)) as file:
         file.seek(offset)
         for start in range(0, count, UNPACKED_AT_ONCE):
-            yield np.frombuffer(
-                file.read(min(UNPACKED_AT_ONCE, count - start) * dtype.itemsize), dtype
-            )
+            length = min(UNPACKED_AT_ONCE, count - start)
+            yield np.frombuffer(file.read(length * dtype.itemsize), dtype)
         file.read(1)  # the checksum comes after the data
 
 
@@ -85,24 +101,36 @@ def check(stack: Stack) -> None:
 
 
 def write(stack: Stack, path: Path, progress: Progress) -> None:
-    axes = stack.axes.replace("S", "") + "Z" * ("Z" in stack.scale)
-    last = max(map("XYZTC".index, axes))
-    shape = [stack.sizes.get(axis, 1) for axis in "XYZTC"[: last + 1]]
-    header: Any = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
-    header.set_data_shape(shape)
-    header.set_data_dtype("RGBA"[: stack.sizes["S"]] if "S" in stack.axes else stack.dtype)
-    length, time = stack.units.get("X"), stack.units.get("T")
-    length = "µm" if length and length not in LENGTHS else length
-    time = "s" if time and time not in TIMES else time
-    header.set_xyzt_units(LENGTHS.get(length or ""), TIMES.get(time or ""))
-    affine = TO_RAS @ stack.affine(length) @ REVERSE
-    is_square = np.allclose(stack.orientation.T @ stack.orientation, np.eye(3), atol=1e-4)
-    header.set_qform(affine, stack.world if is_square else "unknown")  # it cannot hold a shear
-    header.set_sform(affine, stack.world)
-    header["pixdim"][4] = stack.scale.get("T", 1) * ratio(stack.units.get("T"), time)
-    header.extensions.append(nibabel.nifti1.Nifti1Extension(COMMENT, stamp.stamp(stack).encode()))
+    header = _header(stack)
     with ImageOpener(str(path), "wb") as file:
         header.write_to(file)
         file.write(bytes(header.get_data_offset() - file.tell()))
         for band in rows(stack, "CTZYXS", progress):
             file.write(band.tobytes())
+
+
+def _header(stack: Stack) -> Any:
+    axes = stack.axes.replace("S", "")
+    if "Z" in stack.scale:  # a plane cut from a volume keeps its thickness
+        axes += "Z"
+    last = max(map(FILE_AXES.index, axes))
+    shape = [stack.sizes.get(axis, 1) for axis in FILE_AXES[: last + 1]]
+    header: Any = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
+    header.set_data_shape(shape)
+    header.set_data_dtype("RGBA"[: stack.sizes["S"]] if "S" in stack.axes else stack.dtype)
+
+    length_unit = stack.units.get("X")
+    if length_unit and length_unit not in LENGTHS:
+        length_unit = "µm"
+    time_unit = stack.units.get("T")
+    if time_unit and time_unit not in TIMES:
+        time_unit = "s"
+    header.set_xyzt_units(LENGTHS.get(length_unit or ""), TIMES.get(time_unit or ""))
+
+    affine = TO_RAS @ stack.affine(length_unit) @ REVERSE
+    is_square = np.allclose(stack.orientation.T @ stack.orientation, np.eye(3), atol=1e-4)
+    header.set_qform(affine, stack.world if is_square else "unknown")  # it cannot hold a shear
+    header.set_sform(affine, stack.world)
+    header["pixdim"][4] = stack.scale.get("T", 1) * ratio(stack.units.get("T"), time_unit)
+    header.extensions.append(nibabel.nifti1.Nifti1Extension(COMMENT, stamp.stamp(stack).encode()))
+    return header

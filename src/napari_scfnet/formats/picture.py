@@ -18,6 +18,8 @@ from napari_scfnet.formats.stored import Entry, Stored
 
 PNG = b"\x89PNG"
 HEADER_END = 33  # bytes up to the end of a PNG's first chunk
+BIT_DEPTH = 24  # the place of that byte in a PNG
+EXIF_ORIENTATION = 274  # its values above 4 swap width and height
 
 
 def images(path: Path) -> list[Entry]:
@@ -28,10 +30,11 @@ def images(path: Path) -> list[Entry]:
     kind = PngImagePlugin.PngImageFile if is_png else JpegImagePlugin.JpegImageFile
     with kind(path) as picture:
         is_grey = picture.mode in ("1", "L", "LA", "I", "I;16")
-        is_turned = not is_png and picture.getexif().get(274, 1) > 4
-        shape = (*picture.size[:: 1 if is_turned else -1], *([] if is_grey else [3]))
+        is_turned = not is_png and picture.getexif().get(EXIF_ORIENTATION, 1) > 4
+        plane = picture.size if is_turned else picture.size[::-1]
         text = picture.info.get(stamp.KEY)
-    dtype = np.uint16 if is_png and head[24] == 16 else np.uint8
+    shape = plane if is_grey else (*plane, 3)
+    dtype = np.uint16 if is_png and head[BIT_DEPTH] == 16 else np.uint8
     check_plane(shape, dtype)
 
     def decode() -> list[np.ndarray]:
@@ -41,7 +44,8 @@ def images(path: Path) -> list[Entry]:
         with kind(path) as picture:
             return [np.asarray(ImageOps.exif_transpose(picture).convert("L" if is_grey else "RGB"))]
 
-    stored = Stored(Decoded((object(), 0), shape, dtype, decode), "YXS"[: len(shape)], stamp=text)
+    array = Decoded((object(), 0), shape, dtype, decode)
+    stored = Stored(array, "YX" if is_grey else "YXS", stamp=text)
     return [Entry("", lambda: stored)]
 
 
@@ -59,10 +63,17 @@ def check(stack: Stack) -> None:
 
 def write(stack: Stack, path: Path, progress: Progress) -> None:
     values = np.concatenate([band.ravel() for band in rows(stack, stack.axes, progress)])
-    encoded = imagecodecs.png_encode(values.reshape(stack.shape[stack.axes.index("Y") :]), level=3)
-    chunks = [b"tEXt" + f"{stamp.KEY}\0{stamp.stamp(stack)}".encode()]
+    plane_shape = stack.shape[stack.axes.index("Y") :]
+    encoded = imagecodecs.png_encode(values.reshape(plane_shape), level=3)
+    chunks = [_chunk(b"tEXt", f"{stamp.KEY}\0{stamp.stamp(stack)}".encode())]
     if all(axis in stack.units for axis in "XY"):
         per_metre = [round(ratio("m", stack.units[axis]) / stack.scale[axis]) for axis in "XY"]
-        chunks += [b"pHYs" + struct.pack(">IIB", *per_metre, 1)] if max(per_metre) < 2**31 else []
-    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
-    path.write_bytes(b"".join([encoded[:HEADER_END], *framed, encoded[HEADER_END:]]))
+        if max(per_metre) < 2**31:
+            chunks.append(_chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
+    path.write_bytes(b"".join([encoded[:HEADER_END], *chunks, encoded[HEADER_END:]]))
+
+
+def _chunk(kind: bytes, content: bytes) -> bytes:
+    length = struct.pack(">I", len(content))
+    checksum = struct.pack(">I", zlib.crc32(kind + content))
+    return length + kind + content + checksum

@@ -1,6 +1,7 @@
 """An image as a file stores it, and its way to a Stack. Every reader speaks these terms."""
 
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -60,9 +61,9 @@ class Entry:
 def entries(name: str, axes: str, shape: Sequence[int], load: Callable[[], Stored]) -> list[Entry]:
     """One entry for each index along axes such as stage position, which a Stack cannot hold."""
     extra = {axis: shape[axis] for axis, letter in enumerate(axes) if letter not in ORDER + UNKNOWN}
-    places = list(itertools.islice(itertools.product(*map(range, extra.values())), MAX_IMAGES + 1))
-    if len(places) > MAX_IMAGES:
+    if math.prod(extra.values()) > MAX_IMAGES:
         raise ValueError(f"it claims more than the limit of {MAX_IMAGES:,} images")
+    places = list(itertools.product(*map(range, extra.values())))
     load = cache(load)
 
     def part(place: tuple[int, ...]) -> Stored:

@@ -51,7 +51,7 @@ def write(
     if writer.is_rgb8 and stack.full_scale and "S" in stack.axes and stack.dtype != np.uint8:
         stack = _in_eight_bits(stack)
     module.check(stack)
-    with safety.working(output, fingerprint(stack, format)) as work:
+    with safety.locked_work_folder(output, fingerprint(stack, format)) as work:
         tiles = work / "tiles"
         done = work / "done"
         staged = stage(stack, tiles, done, writer, progress)

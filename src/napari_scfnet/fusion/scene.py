@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from napari_scfnet.align import grids
-from napari_scfnet.align.resample import project, resample
+from napari_scfnet.align.projection import project
+from napari_scfnet.align.resample import resample
 from napari_scfnet.core.lazy import Box
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress

@@ -50,12 +50,17 @@ class Frame:
         header = self.header
         own = header.get("PerFrameFunctionalGroupsSequence", [])[self.index : self.index + 1]
         groups = [*own, *header.get("SharedFunctionalGroupsSequence", [])]
-        macro = GROUPS.get(keyword)
-        holders = [item for group in groups if macro for item in group.get(macro, [])] + [header]
+        holders = []
+        if keyword in GROUPS:
+            holders = [item for group in groups for item in group.get(GROUPS[keyword], [])]
+        holders.append(header)
         if "SliceVector" in header:  # a SPECT volume
             holders += header.get("DetectorInformationSequence", [])
-        values = (holder.get(keyword) for holder in holders)
-        return next((np.array(v, float) for v in values if v not in (None, "")), default)
+        for holder in holders:
+            value = holder.get(keyword)
+            if value not in (None, ""):
+                return np.array(value, float)
+        return default
 
     @cached_property
     def directions(self) -> np.ndarray:
@@ -66,7 +71,8 @@ class Frame:
     @cached_property
     def position(self) -> np.ndarray | None:
         """SPECT volumes and dose grids state only their first frame's."""
-        start, height = self.get("ImagePositionPatient"), 0.0
+        start = self.get("ImagePositionPatient")
+        height = 0.0
         if "SliceVector" in self.header:
             number = np.ravel(self.header.SliceVector)[self.index]
             height = (number - 1) * self.get("SpacingBetweenSlices", 1)
@@ -119,7 +125,8 @@ class Frame:
         yield values if (slope, intercept) == (1, 0) else values * slope + intercept
 
     def _stored(self, file: IO[bytes]) -> np.ndarray:
-        header, syntax = self.header, self.header.file_meta.TransferSyntaxUID
+        header = self.header
+        syntax = header.file_meta.TransferSyntaxUID
         if syntax.is_deflated:
             return pixels.pixel_array(pydicom.dcmread(self.path), index=self.index)
         # `pixel_array` would parse the whole header again for each frame.

@@ -22,15 +22,15 @@ VIEWS = ("CR", "DX", "MG", "RF", "US", "XA")  # modalities with a picture or a c
 def images(*paths: Path) -> list[Entry]:
     """One image for each series, and within it for each size and orientation."""
     series = defaultdict(list)
-    seen: list[np.ndarray] = []
-    for frame in (frame for path in paths for frame in frames_in(path)):
-        alike = [abs(other - frame.directions).max() < SAME_DIRECTION for other in seen]
-        if (way := [*alike, True].index(True)) == len(seen):
-            seen.append(frame.directions)
-        header = frame.header
-        view = frame.position is None and header.get("Modality") in VIEWS and frame.path
-        key = header.get("SeriesInstanceUID"), header.Rows, header.Columns, way, view
-        series[key].append(frame)
+    orientations: list[np.ndarray] = []
+    for path in paths:
+        for frame in frames_in(path):
+            header = frame.header
+            orientation = _number_among(orientations, frame.directions)
+            stands_alone = frame.position is None and header.get("Modality") in VIEWS
+            own_file = path if stands_alone else None
+            uid = header.get("SeriesInstanceUID")
+            series[uid, header.Rows, header.Columns, orientation, own_file].append(frame)
     if not series:
         raise ValueError("it is DICOM but holds no pixels")
     ordered = sorted(series.values(), key=lambda frames: frames[0].header.get("SeriesNumber") or 0)
@@ -41,9 +41,19 @@ def images(*paths: Path) -> list[Entry]:
     ]
 
 
+def _number_among(orientations: list[np.ndarray], directions: np.ndarray) -> int:
+    """Which of the orientations these directions are; a new one is added to them."""
+    for number, known in enumerate(orientations):
+        if abs(known - directions).max() < SAME_DIRECTION:
+            return number
+    orientations.append(directions)
+    return len(orientations) - 1
+
+
 def _stations(frames: list[Frame]) -> list[list[Frame]]:
     """The series whole or, if its acquisitions overlap at their ends, each of those."""
-    if not 0 < np.mean([len(repeats) > 1 for repeats in _slices(frames)]) < 0.5:
+    share_repeated = np.mean([len(repeats) > 1 for repeats in _slices(frames)])
+    if not 0 < share_repeated < 0.5:
         return [frames]
     acquisitions = defaultdict(list)
     for frame in frames:
@@ -63,7 +73,9 @@ def _slices(frames: list[Frame]) -> list[list[Frame]]:
 
 
 def _stack(frames: list[Frame]) -> Stored:
-    first, header, slices = frames[0], frames[0].header, _slices(frames)
+    first = frames[0]
+    header = first.header
+    slices = _slices(frames)
     if "MOSAIC" in header.get("ImageType", ()):
         raise ValueError("it is a Siemens mosaic. Convert it to NIfTI, for example with dcm2niix")
     if len({len(repeats) for repeats in slices}) > 1:
@@ -71,18 +83,21 @@ def _stack(frames: list[Frame]) -> Stored:
             "some slice positions occur more often than others: files are missing or doubled"
         )
     ordered = [frame for volume in zip(*slices, strict=True) for frame in volume]
-    outer = {a: n for a, n in (("T", len(slices[0])), ("Z", len(slices))) if n > 1}
+    counts = {"T": len(slices[0]), "Z": len(slices)}
+    outer = {axis: count for axis, count in counts.items() if count > 1}
     about: dict[str, Any] = _geometry([repeats[0] for repeats in slices]) | {
         "inverted": header.PhotometricInterpretation == "MONOCHROME1",
         "files": tuple(dict.fromkeys(frame.path for frame in frames)),
     }
     delays = first.get("FrameTime", first.get("FrameTimeVector"))
     if len(frames) > 1 and first.position is None and delays is not None:
-        about["scale"]["T"], about["units"]["T"] = np.median(delays), "ms"
+        about["scale"]["T"] = np.median(delays)
+        about["units"]["T"] = "ms"
         outer = {"T": len(frames)}
     is_rgb = first.has_palette or header.SamplesPerPixel == 3
-    plane = (header.Rows, header.Columns, *[3] * is_rgb)
-    dtype, owner = np.result_type(*{frame.dtype for frame in frames}), object()
+    plane = (header.Rows, header.Columns, 3) if is_rgb else (header.Rows, header.Columns)
+    dtype = np.result_type(*{frame.dtype for frame in frames})
+    owner = object()
 
     def piece(index: int) -> Lazy:
         return Decoded((owner, index), plane, dtype, ordered[index].decode)
@@ -93,13 +108,19 @@ def _stack(frames: list[Frame]) -> Stored:
 
 def _geometry(slices: list[Frame]) -> dict[str, Any]:
     first = slices[0]
-    (along, down, normal), spacing, start = first.directions, first.spacing, first.position
+    along, down, normal = first.directions
+    spacing = first.spacing
+    start = first.position
     gap = first.get("SpacingBetweenSlices", first.get("SliceThickness"))
-    step, notes, uneven = normal * abs(gap or 1), [], []
+    step = normal * abs(gap or 1)
+    notes = []
+    uneven = []
     if start is not None and len(slices) > 1:
         positions = np.array([frame.position for frame in slices])
-        step, gaps = (positions[-1] - start) / (len(slices) - 1), np.diff(positions @ normal)
-        gap = gaps.mean() if np.ptp(gaps) <= max(EVEN * gaps.mean(), 4 * SAME_PLACE) else None
+        step = (positions[-1] - start) / (len(slices) - 1)
+        gaps = np.diff(positions @ normal)
+        are_even = np.ptp(gaps) <= max(EVEN * gaps.mean(), 4 * SAME_PLACE)
+        gap = gaps.mean() if are_even else None
         if gap is None:
             uneven = (positions @ normal).round(2).tolist()
             notes.append(
@@ -111,7 +132,9 @@ def _geometry(slices: list[Frame]) -> dict[str, Any]:
     affine[2::-1, :3] = np.transpose([step, down * rows, along * columns])
     affine[2::-1, 3] = 0 if start is None else start
     about = geometry(affine, "mm")
-    known = "Z" * bool(gap) + "YX" * (spacing is not None)
+    known = "Z" if gap else ""
+    if spacing is not None:
+        known += "YX"
     return about | {
         "scale": {axis: about["scale"][axis] for axis in known},
         "origin": {} if start is None else about["origin"],

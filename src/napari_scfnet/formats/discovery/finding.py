@@ -28,13 +28,14 @@ def format_of(path: Path) -> str | None:
 
 def members(path: Path, pattern: str = "*") -> dict[Path, str]:
     """A folder's images in natural order, with their formats; no hidden files or thumbnails."""
-    return {
-        member: kind
-        for member in sorted(path.glob(pattern), key=natural)
-        if not (member.name.startswith(".") or member.name.upper() == DICOM_INDEX)
-        and "_thumb" not in member.name.lower()
-        and (kind := format_of(member))
-    }
+    found = {}
+    for member in sorted(path.glob(pattern), key=natural):
+        name = member.name
+        if name.startswith(".") or name.upper() == DICOM_INDEX or "_thumb" in name.lower():
+            continue
+        if kind := format_of(member):
+            found[member] = kind
+    return found
 
 
 def dicom_below(path: Path) -> list[Path]:
@@ -79,7 +80,8 @@ def _take_sets(found: dict[Path, str]) -> tuple[list[Entry], list[Path]]:
         if len(siblings) < 2 and len(loose) > 1:
             break
         taken = {first, *siblings}
-        sets, loose = sets + images, [member for member in loose if member not in taken]
+        sets += images
+        loose = [member for member in loose if member not in taken]
     return sets, loose
 
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from napari_scfnet.core.lazy import Lazy, Pieces
 from napari_scfnet.formats.discovery.naming import Group, group, natural
@@ -30,7 +31,7 @@ def _join(found: Group, load: Opener) -> Stored:
             "Open one, or use a batch"
         )
 
-    def alike(path: Path, *keys: str) -> Stored:
+    def load_matching(path: Path, *keys: str) -> Stored:
         stored = load(path)
         if _traits(stored, keys) != _traits(first, keys):
             raise ValueError(
@@ -40,24 +41,35 @@ def _join(found: Group, load: Opener) -> Stored:
         return stored
 
     def piece(index: int) -> Lazy:
-        return alike(paths[index], "scale").array
+        return load_matching(paths[index], "scale").array
 
     notes = [
         f"The files' names do not say what their numbers are; assumed {a}." for a in found.assumed
     ]
-    about = first.about | {"files": tuple(paths), "notes": (*first.about.get("notes", ()), *notes)}
+    about = dict(first.about)
+    about["files"] = tuple(paths)
+    about["notes"] = (*first.about.get("notes", ()), *notes)
     if "C" in found.axes:
         channels = {
-            label: alike(files[0], "scale", "orientation").about
+            label: load_matching(files[0], "scale", "orientation").about
             for label, files in found.by_channel().items()
         }
-        names = ["".join(own.get("channels", ())) for own in channels.values()]
-        if len(set(names)) < len(names):  # a mere number, as in Channel_0, is no name
-            are_numbered = len({tuple(natural(label)[::2]) for label in channels}) == 1
-            names = [] if are_numbered else list(channels)
-        about |= {"channels": names, "colors": []}
-    array = Pieces((*map(len, labels), *first.array.shape), first.array.dtype, len(labels), piece)
+        about["channels"] = _channel_names(channels)
+        about["colors"] = []
+    shape = (*map(len, labels), *first.array.shape)
+    array = Pieces(shape, first.array.dtype, len(labels), piece)
     return Stored(array, found.axes + first.axes, about)
+
+
+def _channel_names(about_by_label: dict[str, dict[str, Any]]) -> list[str]:
+    """The names inside the files if they differ, else the labels in the files' names."""
+    names = ["".join(about.get("channels", ())) for about in about_by_label.values()]
+    if len(set(names)) == len(names):
+        return names
+    without_numbers = {tuple(natural(label)[::2]) for label in about_by_label}
+    if len(without_numbers) == 1:  # a mere number, as in Channel_0, is no name
+        return []
+    return list(about_by_label)
 
 
 def _traits(stored: Stored, keys: tuple[str, ...]) -> list[object]:

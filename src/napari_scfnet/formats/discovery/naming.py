@@ -8,6 +8,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 DYES = (
@@ -68,7 +69,8 @@ def group(paths: list[Path], *, apart: bool) -> list[tuple[str, Group]]:
     for path in sorted(paths, key=natural):
         name = OPERA_PLANE.sub("z", GUID.sub("", stem(path)))
         words = [*path.parent.relative_to(common).parts, *WORD.findall(name)]
-        forms[tuple(_are([word], PLANES["Z"]) for word in words)][path] = words
+        form = tuple(_all_match([word], PLANES["Z"]) for word in words)
+        forms[form][path] = words
     commonest = sorted(forms.values(), key=len, reverse=True)
     return [image for names in commonest for image in _group_alike(names, apart)]
 
@@ -99,24 +101,40 @@ def group_by_pattern(paths: list[Path], pattern: str) -> list[tuple[str, Group]]
 def _group_alike(names: dict[Path, list[str]], apart: bool) -> list[tuple[str, Group]]:
     columns = [list(column) for column in zip(*names.values(), strict=True)]
     varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
-    roles = {a: i for a, kind in PLANES.items() for i in varying if _are(columns[i], kind)}
-    rest = [index for index in varying if index not in roles.values()]
-    if (channel := _channel_column(columns, rest)) is not None:
-        roles["C"] = channel
-        place = next((index for index in rest if _are(columns[index], SITES)), None)
+    column_of = {
+        axis: index
+        for axis, pattern in PLANES.items()
+        for index in varying
+        if _all_match(columns[index], pattern)
+    }
+    unexplained = [index for index in varying if index not in column_of.values()]
+    channel = _channel_column(columns, unexplained)
+    if channel is not None:
+        column_of["C"] = channel
+        site = next((index for index in unexplained if _all_match(columns[index], SITES)), None)
         # What varies only with the channel, as DAPI does in w1DAPI, belongs to the channel.
-        follows = [i for i in rest if i != place and _settles(columns[channel], columns[i])]
-        rest = [index for index in rest if index != channel and index not in follows]
-    free = [axis for axis in "ZT" if axis not in roles]
+        unexplained = [
+            index
+            for index in unexplained
+            if index != channel
+            and (index == site or not _determines(columns[channel], columns[index]))
+        ]
+
+    free_axes = [axis for axis in "ZT" if axis not in column_of]
+    are_counters = all(_is_counter(columns[index]) for index in unexplained)
     assumed = ""
-    if not apart and len(rest) <= len(free) and all(_is_counter(columns[index]) for index in rest):
-        assumed = "".join(free[: len(rest)])
-        roles, rest = roles | dict(zip(assumed, reversed(rest), strict=True)), []
-    axes = "".join(axis for axis in "TCZ" if axis in roles)
+    if not apart and are_counters and len(unexplained) <= len(free_axes):
+        assumed = "".join(free_axes[: len(unexplained)])
+        column_of |= dict(zip(assumed, reversed(unexplained), strict=True))
+        unexplained = []
+
+    axes = "".join(axis for axis in "TCZ" if axis in column_of)
+    naming = [i for i in range(len(columns)) if i in unexplained or i not in varying]
     groups: dict[str, Group] = defaultdict(lambda: Group(axes, assumed=assumed))
     for path, words in names.items():
-        name = "_".join(w for index, w in enumerate(words) if index in rest or index not in varying)
-        files, labels = groups[name].files, tuple(words[roles[axis]] for axis in axes)
+        name = "_".join(words[index] for index in naming)
+        files = groups[name].files
+        labels = tuple(words[column_of[axis]] for axis in axes)
         if labels in files:
             raise ValueError(
                 f"{files[labels].name} and {path.name} claim the same place. Move one of them"
@@ -127,23 +145,34 @@ def _group_alike(names: dict[Path, list[str]], apart: bool) -> list[tuple[str, G
 
 def _channel_column(columns: list[list[str]], candidates: list[int]) -> int | None:
     """The last column of the surest kind; else the only one whose words differ in their letters."""
-    for kind in CHANNELS:
-        share = 0.5 if kind == DYES else 1  # not every dye is known
-        named = [i for i in candidates if _are(columns[i], kind, share)]
-        if kind == DYES:  # a counter may pass through 488
-            named = [i for i in named if not _is_counter(columns[i]) or _are(columns[i], kind)]
-        if named:
+    for pattern in CHANNELS:
+        names_channels = _names_dyes if pattern == DYES else partial(_all_match, pattern=pattern)
+        if named := [index for index in candidates if names_channels(columns[index])]:
             return named[-1]
-    texts = [i for i in candidates if len(_letters(columns[i])) > 1 and not _are(columns[i], SITES)]
+    texts = [
+        index
+        for index in candidates
+        if len(_letters(columns[index])) > 1 and not _all_match(columns[index], SITES)
+    ]
     return texts[0] if len(texts) == 1 else None
 
 
-def _are(words: list[str], kind: str, share: float = 1) -> bool:
+def _names_dyes(words: list[str]) -> bool:
+    """Half of them will do, as not every dye is known; but a counter may pass through 488."""
+    needed = 1 if _is_counter(words) else 0.5
+    return _share_matching(words, DYES) >= needed
+
+
+def _all_match(words: list[str], pattern: str) -> bool:
+    return _share_matching(words, pattern) == 1
+
+
+def _share_matching(words: list[str], pattern: str) -> float:
     distinct = set(words)
-    return sum(bool(re.fullmatch(kind, word, re.I)) for word in distinct) >= share * len(distinct)
+    return sum(bool(re.fullmatch(pattern, word, re.I)) for word in distinct) / len(distinct)
 
 
-def _settles(first: list[str], second: list[str]) -> bool:
+def _determines(first: list[str], second: list[str]) -> bool:
     return len(set(zip(first, second, strict=True))) == len(set(first))
 
 
@@ -152,4 +181,4 @@ def _letters(words: list[str]) -> set[str]:
 
 
 def _is_counter(words: list[str]) -> bool:
-    return len(_letters(words)) == 1 and not _are(words, SITES)
+    return len(_letters(words)) == 1 and not _all_match(words, SITES)

@@ -49,7 +49,7 @@ def work_folder(output: Path) -> Path:
 
 
 @contextmanager
-def working(output: Path, job: str | None) -> Iterator[Path]:
+def locked_work_folder(output: Path, job: str | None) -> Iterator[Path]:
     """The work folder: kept from an interrupted run of the same `job`, else empty.
 
     It goes on success, and on failure too if there is no `job` to recognise it by.
@@ -61,7 +61,8 @@ def working(output: Path, job: str | None) -> Iterator[Path]:
     except filelock.Timeout:
         message = f"Another run is writing {output}. Wait for it, or choose another name."
         raise OSError(message) from None
-    keep, folder = job is not None, work / (job or "unnamed")
+    keep = job is not None
+    folder = work / (job or "unnamed")
     try:
         with lock:
             for old in work.iterdir():
@@ -101,6 +102,7 @@ def _is_one_image(path: Path) -> bool:
 
     root = zarr.open(path, mode="r")
     multiscales = ome(root).get("multiscales", []) if isinstance(root, zarr.Group) else []
-    own = {dataset["path"].split("/")[0] for m in multiscales for dataset in m["datasets"]}
+    datasets = [dataset for multiscale in multiscales for dataset in multiscale["datasets"]]
+    own = {dataset["path"].split("/")[0] for dataset in datasets}
     others = {member.name for member in path.iterdir()} - own
     return bool(own) and others <= {*ZARR_MARKS, ".zmetadata", ".DS_Store"}

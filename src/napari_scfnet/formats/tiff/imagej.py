@@ -54,14 +54,12 @@ def _metadata(stack: Stack) -> dict[str, Any]:
     for axis, unit in stack.units.items():
         key = "unit" if axis == "X" else f"{axis.lower()}unit"
         metadata[key] = {"s": "sec", "Å": "angstrom"}.get(unit, unit.replace("µ", "u"))
-    metadata |= {
-        key: stack.scale[a] for a, key in (("Z", "spacing"), ("T", "finterval")) if a in stack.scale
-    }
-    metadata |= {
-        f"{a.lower()}origin": -start / stack.scale.get(a, 1)
-        for a, start in stack.origin.items()
-        if a != "T"
-    }
+    for axis, key in (("Z", "spacing"), ("T", "finterval")):
+        if axis in stack.scale:
+            metadata[key] = stack.scale[axis]
+    for axis, start in stack.origin.items():
+        if axis != "T":
+            metadata[f"{axis.lower()}origin"] = -start / stack.scale.get(axis, 1)
     if stack.sizes.get("C", 1) > 1:
         metadata["mode"] = "composite"
         if stack.channels:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from napari_scfnet.core.lazy import blocks, count_blocks
+from napari_scfnet.core.lazy import blocks, count_blocks, divide_up
 from napari_scfnet.core.parallel import WORKERS
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
@@ -32,9 +32,14 @@ def check(stack: Stack) -> None:
 
 def write(stack: Stack, path: Path, progress: Progress) -> None:
     levels = (stack, *stack.levels)
-    tile = tuple(min(SIDE, -(-stack.sizes[axis] // 16) * 16) for axis in "YX")
+    tile = tuple(min(SIDE, divide_up(stack.sizes[axis], 16) * 16) for axis in "YX")
     reads = [{"Y": tile[0], "X": TILE, "S": 4}.get(axis, 1) for axis in stack.axes]
-    total, done = sum(count_blocks(level.shape, reads) for level in levels), itertools.count()
+    total = sum(count_blocks(level.shape, reads) for level in levels)
+    done = itertools.count()
+
+    def tick() -> None:
+        progress(Phase.PACKING, next(done), total)
+
     padded = sum(level.nbytes * _padding(level, tile) for level in levels)
     with tifffile.TiffWriter(path, bigtiff=padded > CLASSIC_BYTES, ome=True) as tiff:
         for level in levels:
@@ -42,7 +47,7 @@ def write(stack: Stack, path: Path, progress: Progress) -> None:
             if level is stack:
                 role = {"subifds": len(stack.levels), "metadata": _metadata(stack)}
             tiff.write(
-                _tiles(level, reads, tile[1], lambda: progress(Phase.PACKING, next(done), total)),
+                _tiles(level, reads, tile[1], tick),
                 shape=level.shape,
                 dtype=level.dtype,
                 tile=tile,
@@ -95,10 +100,9 @@ def _metadata(stack: Stack) -> dict[str, Any]:
     if placed := [axis for axis in "ZYX" if axis in stack.origin and axis in stack.units]:
         places = [stack.position({"Z": z}) for z in range(stack.sizes.get("Z", 1))]
         repeats = stack.sizes.get("T", 1) * stack.sizes.get("C", 1)
-        metadata["Plane"] = {
-            f"Position{a}": [float(p[a]) for p in places] * repeats for a in placed
-        }
-        metadata["Plane"] |= {
-            f"Position{a}Unit": [stack.units[a]] * len(places) * repeats for a in placed
-        }
+        planes = places * repeats
+        metadata["Plane"] = {}
+        for axis in placed:
+            metadata["Plane"][f"Position{axis}"] = [float(place[axis]) for place in planes]
+            metadata["Plane"][f"Position{axis}Unit"] = [stack.units[axis]] * len(planes)
     return metadata

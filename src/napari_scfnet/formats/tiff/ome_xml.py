@@ -37,8 +37,9 @@ def _about(image: Element) -> dict[str, Any]:
     units = {
         a: symbol(pixels.get(f"{key}Unit", "s" if a == "T" else "µm")) for a, key in STEPS.items()
     }
-    first, second = (_position(pixels, z, units) for z in range(2))
-    about = {
+    first = _position(pixels, 0, units)
+    second = _position(pixels, 1, units)
+    about: dict[str, Any] = {
         "scale": {a: float(pixels.get(key, "0").replace(",", ".")) for a, key in STEPS.items()},
         "units": units,
         "origin": first,
@@ -46,19 +47,23 @@ def _about(image: Element) -> dict[str, Any]:
         "colors": [_color(channel.get("Color")) for channel in channels],
     }
     is_downward = "Z" in first and "Z" in second and second["Z"] < first["Z"]
-    return about | ({"orientation": np.diag([-1, 1, 1])} if is_downward else {})
+    if is_downward:
+        about["orientation"] = np.diag([-1, 1, 1])
+    return about
 
 
 def _position(pixels: Element, z: int, units: dict[str, str | None]) -> dict[str, float]:
     """Where a plane lies. Without a unit, that is the microscope's own frame and says nothing."""
-    return {
-        axis: float(plane.attrib[f"Position{axis}"]) * ratio(unit, units[axis])
-        for plane in pixels.findall(f"{{*}}Plane[@TheZ='{z}']")[:1]
-        for axis in "ZYX"
-        if (unit := symbol(plane.get(f"Position{axis}Unit")))
-        and f"Position{axis}" in plane.attrib
-        and STEPS[axis] in pixels.attrib
-    }
+    plane = pixels.find(f"{{*}}Plane[@TheZ='{z}']")
+    if plane is None:
+        return {}
+    position = {}
+    for axis in "ZYX":
+        key = f"Position{axis}"
+        unit = symbol(plane.get(f"{key}Unit"))
+        if unit and key in plane.attrib and STEPS[axis] in pixels.attrib:
+            position[axis] = float(plane.attrib[key]) * ratio(unit, units[axis])
+    return position
 
 
 def _color(rgba: str | None) -> Color | None:

@@ -1,6 +1,5 @@
 """The pixels of a TIFF series, read with no file left open."""
 
-import bisect
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import tifffile
 
-from napari_scfnet.core.lazy import Box, Lazy, Pieces, extent, span
+from napari_scfnet.core.lazy import Box, Lazy, Pieces, divide_up, extent, overlaps
 from napari_scfnet.core.raw import Raw
 from napari_scfnet.formats.pixels import Decoded, check_length, check_plane
 
@@ -42,9 +41,11 @@ def series_pixels(
         check_length(path, series.dataoffset + series.nbytes)
         return Raw(path, series.dataoffset, series.shape, stored), {path}
     if numbers is None:
-        full, pages = series.shape, [_locate(page) for page in series]
+        full_shape = series.shape
+        pages = [_locate(page) for page in series]
     else:
-        full, pages = numbers.shape + layout.shape, [_locate(series[int(n)]) for n in numbers.flat]
+        full_shape = numbers.shape + layout.shape
+        pages = [_locate(series[int(number)]) for number in numbers.flat]
     ends: dict[Path, int] = {}
     for page in pages:
         ends[page.path] = max(ends.get(page.path, 0), *page.ends)
@@ -52,10 +53,13 @@ def series_pixels(
         check_length(path, end)
     if not (layout.is_tiled or layout.is_final):
         check_plane(layout.chunks, stored)
-    if len(pages) * layout.size != math.prod(full):
+    if len(pages) * layout.size != math.prod(full_shape):
         raise OSError(MISSING)
-    depth = max(n for n in range(len(full) - 1) if math.prod(full[n:]) == layout.size)
-    shape, owner = full[depth:], object()
+    # The first `depth` axes choose a page.
+    depths = range(len(full_shape) - 1)
+    depth = max(depth for depth in depths if math.prod(full_shape[depth:]) == layout.size)
+    shape = full_shape[depth:]
+    owner = object()
 
     def piece(index: int) -> Lazy:
         page = pages[index]
@@ -66,7 +70,8 @@ def series_pixels(
             return Tiles(page, shape)
         return Decoded((owner, index), shape, stored, lambda: _strips(page))
 
-    return (Pieces(full, stored, depth, piece) if depth else piece(0)), set(ends)
+    array = Pieces(full_shape, stored, depth, piece) if depth else piece(0)
+    return array, set(ends)
 
 
 class Tiles(Lazy):
@@ -79,28 +84,18 @@ class Tiles(Lazy):
     def read(self, box: Box) -> np.ndarray:
         layout = self.page.layout
         # tifffile's five axes are planar samples, depth, Y, X and interleaved samples.
-        long = iter(part for part, n in zip(box, self.shape, strict=True) if n > 1)
-        wanted = tuple(next(long) if n > 1 else slice(0, 1, 1) for n in layout.shaped)
+        long_parts = iter(part for part, size in zip(box, self.shape, strict=True) if size > 1)
+        wanted = tuple(next(long_parts) if size > 1 else slice(0, 1, 1) for size in layout.shaped)
         tile = (1, layout.tiledepth, layout.tilelength, layout.tilewidth, layout.shaped[4])
-        counts = [-(-n // side) for n, side in zip(layout.shaped, tile, strict=True)]
+        sides = list(zip(layout.shaped, tile, strict=True))
+        counts = [divide_up(size, side) for size, side in sides]
+        starts = [range(0, size + side, side) for size, side in sides]
         values = np.empty(extent(wanted), self.dtype)
-        for parts in itertools.product(*map(_overlaps, wanted, tile)):
-            place, within, target = zip(*parts, strict=True)
+        for along_axes in itertools.product(*map(overlaps, wanted, starts)):
+            place, within, target = zip(*along_axes, strict=True)
             segment = _segment(self.page, int(np.ravel_multi_index(place, counts)))
             values[target] = segment[None][within]
         return values.reshape(extent(box))
-
-
-def _overlaps(part: slice, side: int) -> list[tuple[int, slice, slice]]:
-    """For each tile along an axis that `part` touches: its index, the pixels, and their place."""
-    wanted = span(part)
-    found = []
-    for index in range(wanted[0] // side, wanted[-1] // side + 1):
-        first, stop = (bisect.bisect_left(wanted, i * side) for i in (index, index + 1))
-        if inside := wanted[first:stop]:
-            within = slice(inside[0] - index * side, inside[-1] + 1 - index * side, part.step)
-            found.append((index, within, slice(first, stop)))
-    return found
 
 
 def _locate(page: tifffile.TiffPage | tifffile.TiffFrame | None) -> Page:
@@ -112,7 +107,8 @@ def _locate(page: tifffile.TiffPage | tifffile.TiffFrame | None) -> Page:
         _ = page.keyframe.decode
         if was_closed:
             page.parent.filehandle.close()
-    path, tables = Path(page.parent.filehandle.path), page.jpegtables or page.keyframe.jpegtables
+    path = Path(page.parent.filehandle.path)
+    tables = page.jpegtables or page.keyframe.jpegtables
     return Page(path, page.dataoffsets, page.databytecounts, page.keyframe, tables)
 
 

@@ -28,14 +28,16 @@ def images(path: Path) -> list[Entry]:
         _check_whole(tiff)
         is_ome = tiff.is_ome and tiff.series[0].kind in ("ome", "mmstack")
         described = ome_xml.describe_images(tiff.ome_metadata or "") if is_ome else []
+        imagej_info = (tiff.imagej_metadata or {}).get("Info")
         for index, series in enumerate(tiff.series):
-            name, stored = series.name or f"series {index}", _stored(tiff, series, sidecars)
+            name = series.name or f"series {index}"
+            stored = _stored(tiff, series, sidecars)
             parts = entries(name, stored.axes, stored.array.shape, partial(replace, stored))
-            info = (tiff.imagej_metadata or {}).get("Info")
-            own = described or [(tiff_tags.describe(tiff, series), info)]
+            descriptions = described or [(tiff_tags.describe(tiff, series), imagej_info)]
             for number, part in enumerate(parts):
                 # Micro-Manager's positions are one series, and yet each is an image in the XML.
-                about, stamp = own[min(number if series.kind == "mmstack" else index, len(own) - 1)]
+                in_xml = number if series.kind == "mmstack" else index
+                about, stamp = descriptions[min(in_xml, len(descriptions) - 1)]
                 found.append(Entry(part.name, partial(_described, part, about, stamp)))
     return found
 
@@ -48,7 +50,8 @@ def _described(entry: Entry, about: dict[str, Any], stamp: str | None) -> Stored
 @contextmanager
 def _open(path: Path) -> Iterator[tuple[TiffFile, list[Path]]]:
     """The file, with its companion's OME-XML if it has one; and the companion's path."""
-    holder, options = path, dict[str, Any]()
+    holder = path  # of the OME-XML
+    options: dict[str, Any] = {}
     if path.suffix.lower() != ".ome":
         with TiffFile(path) as tiff:
             if not tiff.pages:
@@ -81,7 +84,8 @@ def _is_saved_by_plane(tiff: TiffFile) -> bool:
 
 def _check_whole(tiff: TiffFile) -> None:
     """tifffile only logs it when pages or sibling files are missing, and reads what is there."""
-    series, tags = tiff.series[0], tiff.imagej_metadata or {}
+    series = tiff.series[0]
+    tags = tiff.imagej_metadata or {}
     if series.kind in ("ndtiff", "lsm"):
         return
     has_gaps = any(page is None for s in tiff.series if s.dataoffset is None for page in s)
@@ -121,7 +125,8 @@ def _stored(tiff: TiffFile, series: TiffPageSeries, sidecars: list[Path]) -> Sto
     if tags.get("cf") == 0:  # ImageJ's straight-line calibration, as of signed 16-bit values
         array = Converted(array, lambda values: tags["c0"] + float(tags["c1"]) * values, np.float32)
     about = {"files": (*sidecars, *sorted(files)), "notes": notes} | _look(tiff, series)
-    return Stored(array, axes, about, [Stored(a, axes) for a in levels if a.ndim == len(axes)])
+    smaller = [Stored(level, axes) for level in levels if level.ndim == len(axes)]
+    return Stored(array, axes, about, smaller)
 
 
 def _is_bare(tiff: TiffFile, series: TiffPageSeries) -> bool:

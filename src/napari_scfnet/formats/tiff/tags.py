@@ -54,27 +54,37 @@ def _imagej(tags: dict[str, Any], page: tifffile.TiffPage) -> dict[str, Any]:
         per = MICRONS[3] if unit == "um" and page.resolutionunit == 3 else 1
         scale |= _pixel_size(page, per) | {"Z": abs(tags.get("spacing", 1))}
     elif plain := _plain(page, MICRONS.get(2 if unit == "inch" else page.resolutionunit, 0)):
-        scale, units = scale | plain["scale"], units | plain["units"]
+        scale |= plain["scale"]
+        units |= plain["units"]
     if "SCIFIO" in tags and "scales" in tags:
-        axes, steps, names = (str(tags[key]).split(",") for key in ("axes", "scales", "units"))
-        for axis, step, name in zip(axes, steps, names, strict=True):
+        columns = [str(tags[key]).split(",") for key in ("axes", "scales", "units")]
+        for axis, step, name in zip(*columns, strict=True):
             if symbol(name) and axis in ("Z", "Y", "X", "Time"):
-                scale[axis[0]], units[axis[0]] = float(step), name
-    origin = {
-        a: -tags[key] * scale.get(a, 1) for a in "ZYX" if (key := f"{a.lower()}origin") in tags
+                scale[axis[0]] = float(step)
+                units[axis[0]] = name
+    origin = {}
+    for axis in "ZYX":
+        key = f"{axis.lower()}origin"
+        if key in tags:
+            origin[axis] = -tags[key] * scale.get(axis, 1)
+    tables = np.reshape(tags.get("LUTs", []), (-1, 3, 256))
+    return {
+        "scale": scale,
+        "units": units,
+        "origin": origin,
+        "channels": _imagej_channels(tags),
+        "colors": [color_of(*table[:, -1]) for table in tables],
     }
+
+
+def _imagej_channels(tags: dict[str, Any]) -> list[str]:
+    """The labels of the first planes, if they are names and not places such as "c:1/3"."""
     count = tags.get("channels", 1)
     labels = tags["Labels"][:count] if isinstance(tags.get("Labels"), list) else []
     labels = [label.partition("\n")[0] for label in labels]
     are_places = any(re.match(r"[czt]:\d", label) for label in labels)
     are_names = len(set(labels)) == count > 1 and not are_places
-    return {
-        "scale": scale,
-        "units": units,
-        "origin": origin,
-        "channels": labels if are_names else [],
-        "colors": [color_of(*lut[:, -1]) for lut in np.reshape(tags.get("LUTs", []), (-1, 3, 256))],
-    }
+    return labels if are_names else []
 
 
 def _metamorph(tags: dict[str, Any]) -> dict[str, Any]:

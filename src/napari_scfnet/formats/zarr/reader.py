@@ -11,6 +11,7 @@ import zarr
 
 from napari_scfnet.core.axes import letter_of
 from napari_scfnet.core.lazy import Wrapped
+from napari_scfnet.core.stack import Color
 from napari_scfnet.formats import stamp
 from napari_scfnet.formats.stored import UNKNOWN, Entry, Stored, color_of, entries
 
@@ -83,7 +84,8 @@ def _multiscale(group: zarr.Group, files: tuple[Path, ...]) -> Stored:
     multiscale = about["multiscales"][0]
     arrays = [_child(group, dataset["path"]) for dataset in multiscale["datasets"]]
     described = multiscale.get("axes") or list("tczyx"[-arrays[0].ndim :])
-    axes, ours = _letters(described), group.attrs.get(stamp.KEY)
+    axes = _letters(described)
+    ours = group.attrs.get(stamp.KEY)
     if isinstance(ours, dict) and "S" in ours["sizes"]:  # type: ignore[operator]
         axes = axes.replace("C", "S")
     units = {
@@ -92,21 +94,25 @@ def _multiscale(group: zarr.Group, files: tuple[Path, ...]) -> Stored:
         if isinstance(axis, dict)
     }
     shared = multiscale.get("coordinateTransformations", [])
-    own = [dataset.get("coordinateTransformations", []) for dataset in multiscale["datasets"]]
-    first, *levels = (
-        Stored(Wrapped(array), axes, _geometry(axes, transforms + shared))
-        for array, transforms in zip(arrays, own, strict=True)
-    )
+    levels = []
+    for array, dataset in zip(arrays, multiscale["datasets"], strict=True):
+        transforms = dataset.get("coordinateTransformations", []) + shared
+        levels.append(Stored(Wrapped(array), axes, _geometry(axes, transforms)))
+    full_size, *smaller = levels
     channels = (about.get("omero") or {}).get("channels") or []
-    colors = [re.fullmatch("#?([0-9a-fA-F]{6})", str(channel.get("color"))) for channel in channels]
     extras = {
         "units": units,
         "channels": [str(channel.get("label", "")) for channel in channels],
-        "colors": [match and color_of(*bytes.fromhex(match[1])) for match in colors],
+        "colors": [_color(channel.get("color")) for channel in channels],
         "files": files,
     }
     text = json.dumps({stamp.KEY: ours}) if ours else None
-    return Stored(first.array, axes, first.about | extras, levels, text)
+    return Stored(full_size.array, axes, full_size.about | extras, smaller, text)
+
+
+def _color(code: object) -> Color | None:
+    match = re.fullmatch("#?([0-9a-fA-F]{6})", str(code))
+    return color_of(*bytes.fromhex(match[1])) if match else None
 
 
 def _geometry(axes: str, transforms: list[dict[str, Any]]) -> dict[str, Any]:

@@ -26,27 +26,12 @@ def write(stack: Stack, folder: Path, progress: Progress) -> None:
     """Describe the arrays in `folder`: in version 0.5 for zarr format 3, and 0.4 for format 2."""
     zarr_format = zarr.open_array(folder / "0", mode="r").metadata.zarr_format
     axes = planar_axes(stack)
+    levels = (stack, *stack.levels)
     multiscale = {
         "name": stack.name,
         "type": "mean",
-        "axes": [
-            {"name": axis.replace("S", "C").lower(), "type": TYPES.get(axis, "space")}
-            | ({"unit": UNITS[stack.units[axis]].name} if axis in stack.units else {})
-            for axis in axes
-        ],
-        "datasets": [
-            {
-                "path": str(number),
-                "coordinateTransformations": [
-                    {"type": "scale", "scale": [level.scale.get(axis, 1.0) for axis in axes]},
-                    {
-                        "type": "translation",
-                        "translation": [level.origin.get(axis, 0.0) for axis in axes],
-                    },
-                ],
-            }
-            for number, level in enumerate((stack, *stack.levels))
-        ],
+        "axes": [_axis(stack, axis) for axis in axes],
+        "datasets": [_dataset(level, number, axes) for number, level in enumerate(levels)],
     }
     omero = {"channels": _channels(stack)}
     attributes: dict[str, Any] = {
@@ -58,12 +43,34 @@ def write(stack: Stack, folder: Path, progress: Progress) -> None:
     group.attrs.put(attributes | json.loads(stamp(stack)))
 
 
+def _axis(stack: Stack, axis: str) -> dict[str, str]:
+    described = {"name": axis.replace("S", "C").lower(), "type": TYPES.get(axis, "space")}
+    if axis in stack.units:
+        described["unit"] = UNITS[stack.units[axis]].name
+    return described
+
+
+def _dataset(level: Stack, number: int, axes: str) -> dict[str, Any]:
+    scale = [level.scale.get(axis, 1.0) for axis in axes]
+    translation = [level.origin.get(axis, 0.0) for axis in axes]
+    return {
+        "path": str(number),
+        "coordinateTransformations": [
+            {"type": "scale", "scale": scale},
+            {"type": "translation", "translation": translation},
+        ],
+    }
+
+
 def _channels(stack: Stack) -> list[dict[str, Any]]:
     low, high = contrast_limits(stack)
     window = {"min": low, "max": high, "start": low, "end": high}
     count = stack.sizes.get("S", stack.sizes.get("C", 1))
-    names: Any = list(RGBA) if "S" in stack.axes else stack.channels or [""] * count
-    colors: Any = list(RGBA.values()) if "S" in stack.axes else stack.colors or [None] * count
+    names = stack.channels or [""] * count
+    colors = stack.colors or [None] * count
+    if "S" in stack.axes:
+        names = list(RGBA)
+        colors = list(RGBA.values())
     return [
         {"label": name, "color": color_bytes(color).hex().upper(), "window": window, "active": True}
         for name, color in zip(names[:count], colors, strict=False)

@@ -7,7 +7,7 @@ import subprocess
 from typing import NamedTuple
 
 from napari_scfnet.align.grids import common_grid
-from napari_scfnet.align.resample import project
+from napari_scfnet.align.projection import project
 from napari_scfnet.cli.spelling import arguments
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.reading import open_images

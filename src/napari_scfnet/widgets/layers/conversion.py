@@ -44,7 +44,8 @@ class Origin:
 
 def layer_data(stack: Stack, path: str | None = None, image: int = 0) -> list[LayerData]:
     """One lazy layer for each channel."""
-    channels, layers = split(stack), []
+    channels = split(stack)
+    layers = []
     for index, channel in enumerate(channels):
         levels = [replace(level, tile=VIEW_TILE).data for level in (channel, *channel.levels)]
         keywords = appearance(channel)
@@ -63,20 +64,21 @@ def appearance(stack: Stack) -> dict[str, Any]:
     """The keywords of an image layer that looks like a one-channel Stack and lies where it does."""
     axes = stack.axes.replace("S", "")
     matrix = shown_matrix(stack)
-    steps, shift = np.linalg.norm(matrix[:-1, :-1], axis=0), matrix[:-1, -1].copy()
+    steps = np.linalg.norm(matrix[:-1, :-1], axis=0)
     matrix[:-1, :-1] /= steps
     is_upright = np.allclose(matrix[:-1, :-1], np.eye(len(axes)))
+    placement = {"translate": tuple(matrix[:-1, -1])} if is_upright else {"affine": matrix}
+    units = [shown_unit(stack, axis) for axis in axes]
     return {
         "name": stack.name,
         "rgb": "S" in stack.axes,
         "colormap": _colormap(next(iter(stack.colors), None), stack.inverted),
         "contrast_limits": contrast_limits(stack),
         "axis_labels": tuple(axes),
-        "units": tuple(
-            UNITS[unit].name if (unit := shown_unit(stack, a)) else "pixel" for a in axes
-        ),
+        "units": tuple(UNITS[unit].name if unit else "pixel" for unit in units),
         "scale": tuple(steps),
-    } | ({"translate": tuple(shift)} if is_upright else {"affine": matrix})
+        **placement,
+    }
 
 
 def shown_unit(stack: Stack, axis: str) -> str | None:
@@ -89,7 +91,8 @@ def shown_matrix(stack: Stack) -> np.ndarray:
     if abs(stack.orientation[0, 0]) < 0.7:  # napari cannot slice a sagittal volume where it lies
         space[:3] = np.linalg.solve(stack.orientation, space[:3])
     matrix = np.diag([stack.scale.get("T", 1), 1, 1, 1, 1.0])
-    matrix[1:, 1:], matrix[0, -1] = space, stack.origin.get("T", 0)
+    matrix[1:, 1:] = space
+    matrix[0, -1] = stack.origin.get("T", 0)
     kept = [*(index for index, axis in enumerate("TZYX") if axis in stack.axes), 4]
     return matrix[np.ix_(kept, kept)]
 
@@ -103,7 +106,8 @@ def origin_of(layer: Layer) -> Origin | None:
     units = [shown_unit(origin.stack, axis) for axis in axes]
     if list(map(symbol, layer.units)) != units:
         return None
-    return origin if np.allclose(_matrix(layer), shown_matrix(origin.stack), 1e-9, 1e-12) else None
+    is_in_place = np.allclose(_matrix(layer), shown_matrix(origin.stack), rtol=1e-9, atol=1e-12)
+    return origin if is_in_place else None
 
 
 def axes_of(layer: Layer, channel_axis: int | None = None) -> str:

@@ -31,7 +31,8 @@ def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     from napari.layers import Image
 
     try:
-        stack = stack_of(layer := Image(data, **attributes))
+        layer = Image(data, **attributes)
+        stack = stack_of(layer)
         if RESULT in layer.metadata and "C" in stack.axes:  # only repeated, for the channel slider
             stack = stack.select(C=0)
         write(stack, path, overwrite=True)
