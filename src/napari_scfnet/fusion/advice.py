@@ -8,7 +8,7 @@ from napari_scfnet.core.contrast import central_sample
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.scene import Scene
+from napari_scfnet.fusion.scene import Scene, Source
 from napari_scfnet.fusion.sources import Sources, split
 
 BASE_NAMES = re.compile(
@@ -29,7 +29,9 @@ def guess_base(sources: Sources) -> int:
 def _background(stack: Stack) -> float:
     """Where the median lies in the range, in quarters, so that near ties go to the first."""
     values = central_sample(stack)
-    low, middle, high = np.percentile(values, (0.1, 50, 99.9)) if values.size else (0, 0, 0)
+    if not values.size:
+        return 0
+    low, middle, high = np.percentile(values, (0.1, 50, 99.9))
     return round(4 * float((middle - low) / (high - low))) if high > low else 0
 
 
@@ -37,15 +39,13 @@ def clear_shifts(scene: Scene, progress: Progress) -> dict[str, float]:
     """By name, how many pixels each clearly shifted source lies off the base."""
     from napari_scfnet.align.register import register
 
-    base, times = scene.sources[scene.base].stack, range(scene.shape[0])
+    base = scene.sources[scene.base].stack
+    times = range(scene.shape[0])
+
+    def shift_of(source: Source) -> tuple[str, float]:
+        estimate = register(base, source.stack, scene.grid, source.matrices[0], "shift", times)
+        return source.stack.name, float(np.hypot(*estimate.matrix[1:3, 3]))
+
     others = [scene.sources[index] for index in scene.order[1:]]
-    found = gather(
-        lambda s: register(base, s.stack, scene.grid, s.matrices[0], "shift", times),
-        others,
-        Phase.ALIGNING,
-        progress,
-    )
-    lengths = {
-        s.stack.name: float(np.hypot(*e.matrix[1:3, 3])) for s, e in zip(others, found, strict=True)
-    }
-    return {name: length for name, length in lengths.items() if length >= CLEAR_SHIFT}
+    shifts = gather(shift_of, others, Phase.ALIGNING, progress)
+    return {name: length for name, length in shifts if length >= CLEAR_SHIFT}

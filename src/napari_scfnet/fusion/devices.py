@@ -97,7 +97,8 @@ def _mps_works() -> bool:
     """Some builds compute wrong values without an error, so compare with the CPU."""
     if not torch.backends.mps.is_available():
         return False
-    model, mps = load_model("general"), torch.device("mps")
+    model = load_model("general")
+    mps = torch.device("mps")
     windows = torch.rand(2, 1, 128, 128, generator=torch.Generator().manual_seed(0))
     try:
         with turn(mps):

@@ -14,21 +14,24 @@ from napari_scfnet.fusion.scene import Region, Scene, Source
 def zoom_out(scene: Scene, region: Region, most_pixels: float) -> tuple[Scene, Region, int]:
     """The scene and the region at every `step`-th pixel, and that step: 1 for a small region."""
     box = scene.box(region)
-    step = 2 ** max(0, math.ceil(math.log2(math.prod(extent(box)[2:]) / most_pixels) / 2))
+    pixels = math.prod(extent(box)[2:])
+    halvings = math.ceil(math.log2(pixels / most_pixels) / 2)
+    step = 2 ** max(0, halvings)
     if step == 1:
         return scene, region, 1
     sparse = scene.grid.select(Y=slice(None, None, step), X=slice(None, None, step))
     grid = scene.grid.level(sparse.array, {"Y": step, "X": step})
     shrunk = {
-        a: slice(part.start // step, -(-part.stop // step))
-        for a, part in zip("YX", box[2:], strict=True)
+        axis: slice(part.start // step, math.ceil(part.stop / step))
+        for axis, part in zip("YX", box[2:], strict=True)
     }
     sources = tuple(_smaller(source, grid, step) for source in scene.sources)
     return Scene(sources, scene.base, grid), {**region, **shrunk}, step
 
 
 def _smaller(source: Source, grid: Stack, step: int) -> Source:
-    full, matrices = source.stack, source.matrices @ _binning(np.array([1, step, step]))
+    full = source.stack
+    matrices = source.matrices @ _binning(np.array([1, step, step]))
     wanted = abs(np.linalg.det(matrices[0, 1:3, 1:3])) ** 0.5  # source pixels per pixel of the grid
     fitting = [
         level for level in full.levels if full.sizes["X"] / level.sizes["X"] <= 1.05 * wanted
@@ -39,9 +42,8 @@ def _smaller(source: Source, grid: Stack, step: int) -> Source:
     # Every `stride`-th pixel stands in for the mean of its block.
     sparse = level.select(Y=slice(None, None, stride), X=slice(None, None, stride))
     matrices = np.linalg.inv(_binning(factors * [1, stride, stride])) @ matrices
-    return replace(
-        source, stack=replace(full, array=sparse.array, levels=()), grid=grid, matrices=matrices
-    )
+    stack = replace(full, array=sparse.array, levels=())
+    return replace(source, stack=stack, grid=grid, matrices=matrices)
 
 
 def _binning(factors: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-CAPTION, GAP = 26, 6
+CAPTION = 26  # pixels above each image
+GAP = 6
 
 
 def side_by_side(
@@ -16,19 +17,25 @@ def side_by_side(
 
     With `side`, they are scaled to fit a square of that many pixels.
     """
-    shape = rows[0][0][1].shape[:2]
-    height, width = (max(1, n * side // max(shape)) if side else n for n in shape)
-    step_x, step_y = max(width, 120) + GAP, height + CAPTION + GAP
-    sheet = Image.new("RGB", (step_x * max(map(len, rows)) + GAP, step_y * len(rows)), "#262930")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
+    _, first = rows[0][0]
+    height, width = first.shape[:2]
+    if side:
+        longest = max(height, width)
+        height = max(1, height * side // longest)
+        width = max(1, width * side // longest)
+    step_x = max(width, 120) + GAP
+    step_y = height + CAPTION + GAP
+    columns = max(map(len, rows))
+    sheet = Image.new("RGB", (step_x * columns + GAP, step_y * len(rows)), "#262930")
+    pen = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(16)
     for row, panels in enumerate(rows):
-        for column, (label, image) in enumerate(panels):
-            x, y = GAP + column * step_x, row * step_y
+        for column, (label, values) in enumerate(panels):
+            x = GAP + column * step_x
+            y = row * step_y
             pen.text((x, y + 4), label, "white", font)
-            sheet.paste(
-                Image.fromarray(np.rint(255 * image).astype(np.uint8)).resize((width, height)),
-                (x, y + CAPTION),
-            )
+            image = Image.fromarray(np.rint(255 * values).astype(np.uint8))
+            sheet.paste(image.resize((width, height)), (x, y + CAPTION))
     png = io.BytesIO()
     sheet.save(png, "png")
     return png.getvalue()

@@ -9,15 +9,20 @@ import torch
 Fusion = Callable[[np.ndarray], np.ndarray]
 Mark = tuple[np.ndarray, np.ndarray]  # a profile, and the weights that read its contrast
 
-CELL, JITTER, HALF = 48, 7, 16
-AMPLITUDE, ENOUGH = 0.15, 0.6
-GRAIN = 0.03
+CELL = 48  # pixels between marks
+JITTER = 7  # pixels that a mark may lie off its cell's centre
+HALF = 16  # pixels from a mark's centre to its edge
+AMPLITUDE = 0.15
+ENOUGH = 0.6  # the share of its contrast at which a mark counts as kept
+GRAIN = 0.03  # the deviation of the added noise
 
 
 def ridge(distance: np.ndarray, sigma: float) -> Mark:
     """A Gaussian profile over the distance from some shape, read as core minus surround."""
-    core, surround = distance <= sigma, (distance >= 3 * sigma) & (distance <= 4 * sigma)
-    return np.exp(-((distance / sigma) ** 2) / 2), core / core.sum() - surround / surround.sum()
+    profile = np.exp(-((distance / sigma) ** 2) / 2)
+    core = distance <= sigma
+    surround = (distance >= 3 * sigma) & (distance <= 4 * sigma)
+    return profile, core / core.sum() - surround / surround.sum()
 
 
 RADIUS = np.hypot(*(np.indices((2 * HALF + 1,) * 2) - HALF))
@@ -32,8 +37,10 @@ def kept(
     marks: Sequence[Mark] = SPOTS,
 ) -> float:
     """The share of faint marks, planted in one source, that keep 60% of their contrast."""
-    random, source = torch.Generator().manual_seed(0), sources[index]
-    planted, readings = sources.copy(), []
+    random = torch.Generator().manual_seed(0)
+    source = sources[index]
+    planted = sources.copy()
+    readings = []
     cells = itertools.product(*(range(CELL // 2, n - CELL // 2, CELL) for n in source.shape))
     for cell, (profile, reader) in zip(cells, itertools.cycle(marks)):
         centre = tuple(
@@ -45,7 +52,8 @@ def kept(
     if not readings:
         return np.nan
     planted = planted.clip(0, 1)
-    put, got = planted[index] - source, fusion(planted) - plain
+    put = planted[index] - source
+    got = fusion(planted) - plain
     with np.errstate(divide="ignore", invalid="ignore"):
         gains = np.array(
             [np.vdot(got[box], reader) / np.vdot(put[box], reader) for box, reader in readings]
@@ -58,7 +66,8 @@ def noise(fusion: Fusion, sources: np.ndarray, plain: np.ndarray, index: int) ->
     noisy = sources.copy()
     grain = torch.randn(plain.shape, generator=torch.Generator().manual_seed(0)).numpy()
     noisy[index] = (sources[index] + GRAIN * grain).clip(0, 1)
-    got, put = np.diff(fusion(noisy) - plain), np.diff(noisy[index] - sources[index])
+    put = np.diff(noisy[index] - sources[index])
+    got = np.diff(fusion(noisy) - plain)
     return float(np.linalg.norm(got) / np.linalg.norm(put))
 
 

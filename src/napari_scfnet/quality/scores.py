@@ -8,7 +8,8 @@ SMALLEST = 41  # pixels a side that VIF's four scales need
 
 def scores(fused: np.ndarray, sources: np.ndarray) -> dict[str, float]:
     """Score a (Y, X) result of (sources, Y, X). VIF and SSIM are sums over the sources."""
-    fused, sources = (np.round(image.astype(float)) for image in (fused, sources))
+    fused = np.round(fused.astype(float))
+    sources = np.round(sources.astype(float))
     shares = np.unique(fused, return_counts=True)[1] / fused.size
     return {
         "EN": float(-shares @ np.log2(shares)),
@@ -24,28 +25,33 @@ def scores(fused: np.ndarray, sources: np.ndarray) -> dict[str, float]:
 def edge_transfer(fused: np.ndarray, sources: np.ndarray) -> float:
     """Xydeas and Petrović's Qabf: how much of the edges' strength and direction arrives."""
     strength, angle = _edges(fused)
-    arrived = present = 0.0
+    arrived = 0.0
+    present = 0.0
     for own_strength, own_angle in map(_edges, sources):
-        weaker, stronger = np.minimum(own_strength, strength), np.maximum(own_strength, strength)
+        weaker = np.minimum(own_strength, strength)
+        stronger = np.maximum(own_strength, strength)
         # The reference code takes the strength itself, not 1, where the two are equal.
         ratio = np.divide(weaker, stronger, out=strength.copy(), where=weaker != stronger)
         agreement = 1 - abs(own_angle - angle) / (np.pi / 2)
-        quality = (
-            0.9994 * 0.9879 / (1 + np.exp(7.5 - 15 * ratio)) / (1 + np.exp(17.6 - 22 * agreement))
-        )
-        arrived, present = arrived + np.vdot(quality, own_strength), present + own_strength.sum()
+        strength_kept = 0.9994 / (1 + np.exp(7.5 - 15 * ratio))
+        direction_kept = 0.9879 / (1 + np.exp(17.6 - 22 * agreement))
+        arrived += np.vdot(strength_kept * direction_kept, own_strength)
+        present += own_strength.sum()
     return float(arrived / present) if present else np.nan
 
 
 def fidelity(source: np.ndarray, fused: np.ndarray) -> float:
     """Sheikh and Bovik's visual information fidelity, in the pixel domain."""
-    arrived = present = 0.0
+    arrived = 0.0
+    present = 0.0
     for size in (17, 9, 5, 3):
         window = np.exp(-0.5 * ((np.arange(size) - size // 2) / (size / 5)) ** 2)
         if size < 17:
-            source, fused = (_average(image, window)[::2, ::2] for image in (source, fused))
+            source = _average(source, window)[::2, ::2]
+            fused = _average(fused, window)[::2, ::2]
         _, _, own, other, shared = _moments(source, fused, window)
-        own, other = own.clip(0), other.clip(0)
+        own = own.clip(0)
+        other = other.clip(0)
         gain = np.where((own < 1e-10) | (other < 1e-10), 0, shared.clip(0) / (own + 1e-10))
         distortion = (other - gain * shared).clip(1e-10)
         arrived += np.log1p(gain**2 * own / (distortion + 2)).sum()
@@ -62,7 +68,8 @@ def similarity(source: np.ndarray, fused: np.ndarray) -> float:
 
 
 def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    down, across = (ndimage.sobel(image, axis, mode="constant") for axis in (0, 1))
+    down = ndimage.sobel(image, 0, mode="constant")
+    across = ndimage.sobel(image, 1, mode="constant")
     slope = np.divide(down, -across, out=np.full_like(image, np.inf), where=across != 0)
     return np.sqrt(down**2 + across**2), np.arctan(slope)
 
@@ -77,7 +84,9 @@ def _average(image: np.ndarray, window: np.ndarray) -> np.ndarray:
 
 def _moments(first: np.ndarray, second: np.ndarray, window: np.ndarray) -> list[np.ndarray]:
     """Both local means, both variances, and the covariance."""
-    a, b, aa, bb, ab = (
-        _average(x, window) for x in (first, second, first**2, second**2, first * second)
-    )
-    return [a, b, aa - a * a, bb - b * b, ab - a * b]
+    first_mean = _average(first, window)
+    second_mean = _average(second, window)
+    first_variance = _average(first**2, window) - first_mean**2
+    second_variance = _average(second**2, window) - second_mean**2
+    covariance = _average(first * second, window) - first_mean * second_mean
+    return [first_mean, second_mean, first_variance, second_variance, covariance]

@@ -1,5 +1,7 @@
 """Teaching by painting: what the user marked becomes stamps, to be planted all over the images."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +11,12 @@ from scipy import ndimage
 from napari_scfnet.align.grids import pixel_map
 from napari_scfnet.core.lazy import Converted, blocks
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.scene import Source
+from napari_scfnet.fusion.scene import Scene, Source
 from napari_scfnet.fusion.sources import Choice, find
 from napari_scfnet.training.examples import ExamplePart
 
-KEEP, SUPPRESS = 1, 2
+KEEP = 1
+SUPPRESS = 2
 SIDE = 64  # of a stamp; a longer stroke gives several
 MARGIN = 6  # pixels around a stroke that show its background
 MOST_STAMPS = 256
@@ -43,13 +46,8 @@ class Stamp:
 def stamps_of(painting: Painting, part: ExamplePart) -> list[Stamp]:
     scene = part.example.scene
     source = scene.order.index(find(painting.source, scene.names))
-    labels = painting.labels if isinstance(painting.labels, Stack) else Stack(painting.labels)
-    # As +1 and −1, the two kinds stay apart when they are resampled.
-    signs = Converted(
-        labels.array, lambda v: (v == KEEP).astype(np.int8) - (v == SUPPRESS), np.int8
-    )
-    labels = replace(labels, array=signs, name="the painting", levels=())
-    strokes, stamps = Source(labels, scene.grid, pixel_map(scene.grid, labels)[None]), []
+    strokes = _on_grid(painting.labels, scene)
+    stamps = []
     for box in blocks(scene.shape, (1, 1, 2048, 2048)):
         values, coverage = strokes.read(box)
         signed = (values if coverage is None else values * (coverage > 0))[0, 0]
@@ -60,23 +58,46 @@ def stamps_of(painting: Painting, part: ExamplePart) -> list[Stamp]:
         raise ValueError(
             "Nothing is painted that stands out from its background. Paint with label 1 or 2."
         )
-    return stamps[:: -(-len(stamps) // MOST_STAMPS)]
+    return stamps[:: math.ceil(len(stamps) / MOST_STAMPS)]
+
+
+def _on_grid(labels: Any, scene: Scene) -> Source:
+    """The strokes as +1 and −1, which keeps the two kinds apart when they are resampled."""
+    stack = labels if isinstance(labels, Stack) else Stack(labels)
+    signs = Converted(stack.array, _signs, np.int8)
+    stack = replace(stack, array=signs, name="the painting", levels=())
+    return Source(stack, scene.grid, pixel_map(scene.grid, stack)[None])
+
+
+def _signs(labels: np.ndarray) -> np.ndarray:
+    return (labels == KEEP).astype(np.int8) - (labels == SUPPRESS)
 
 
 def _cut(plane: np.ndarray, painted: np.ndarray, source: int) -> list[Stamp]:
+    plane = np.pad(plane, SIDE, "reflect")
+    painted = np.pad(painted, SIDE)
     stamps = []
-    plane, painted = np.pad(plane, SIDE, "reflect"), np.pad(painted, SIDE)
     for label in (KEEP, SUPPRESS):
         strokes, _ = ndimage.label(painted == label, np.ones((3, 3)))
         for number, bounds in enumerate(ndimage.find_objects(strokes), 1):
-            left = np.argwhere(strokes[bounds] == number) + [part.start for part in bounds]
-            while len(left):
-                centre = left[abs(left - left[0]).max(1) < SIDE // 2].mean(0).astype(int)
-                box = tuple(slice(c - SIDE // 2, c + SIDE // 2) for c in centre)
-                left = left[abs(left - centre).max(1) >= SIDE // 2 - MARGIN]
-                if lifted := _lift(plane[box], strokes[box] == number):
+            corner = [part.start for part in bounds]
+            pixels = np.argwhere(strokes[bounds] == number) + corner
+            for box in _squares_over(pixels):
+                lifted = _lift(plane[box], strokes[box] == number)
+                if lifted:
                     stamps.append(Stamp(source, label == KEEP, *lifted))
     return stamps
+
+
+def _squares_over(pixels: np.ndarray) -> Iterator[tuple[slice, ...]]:
+    """Squares of a stamp's size that together cover these (N, YX) pixels."""
+    half = SIDE // 2
+    while len(pixels):
+        is_near = abs(pixels - pixels[0]).max(1) < half
+        centre = pixels[is_near].mean(0).astype(int)
+        yield tuple(slice(middle - half, middle + half) for middle in centre)
+        is_covered = abs(pixels - centre).max(1) < half - MARGIN
+        pixels = pixels[~is_covered]
 
 
 def _lift(patch: np.ndarray, stroke: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -90,7 +111,8 @@ def _lift(patch: np.ndarray, stroke: np.ndarray) -> tuple[np.ndarray, np.ndarray
     profile = excess * np.clip(2 - 2 * distance / MARGIN, 0, 1) * fade * fade[:, None]
     strength = abs(profile)
     core = strength > np.percentile(strength[stroke], 95) / 2
-    far, near = (ndimage.binary_dilation(core, iterations=reach) for reach in (MARGIN, 2))
+    far = ndimage.binary_dilation(core, iterations=MARGIN)
+    near = ndimage.binary_dilation(core, iterations=2)
     surround = far & ~near
     if strength.max() < 0.02 or not surround.any():
         return None

@@ -47,12 +47,12 @@ class Recipe:
     general: bool = False
 
     def __post_init__(self) -> None:
-        for name, choices in (("beta", BETAS), ("target", TARGETS)):
-            if getattr(self, name) not in choices:
-                raise ValueError(
-                    f"{name} is one of {', '.join(choices)}, not {getattr(self, name)!r}."
-                )
-        numbers = {name: [v] for name, v in vars(self).items() if isinstance(v, int | float)}
-        for name, values in (numbers | {"weights": list(self.weights or ())}).items():
-            if not all(0 <= value < math.inf for value in values):
-                raise ValueError(f"{name} must be 0 or more, not {getattr(self, name)}.")
+        for name, choices in {"beta": BETAS, "target": TARGETS}.items():
+            value = getattr(self, name)
+            if value not in choices:
+                raise ValueError(f"{name} is one of {', '.join(choices)}, not {value!r}.")
+        for name, value in vars(self).items():
+            if isinstance(value, int | float) and not 0 <= value < math.inf:
+                raise ValueError(f"{name} must be 0 or more, not {value}.")
+        if not all(0 <= weight < math.inf for weight in self.weights or ()):
+            raise ValueError(f"weights must be 0 or more, not {self.weights}.")

@@ -9,7 +9,9 @@ def verdict(about: dict[str, Any]) -> str:
     """From a trained model's `about`: how the loss and the probes changed on held-out data."""
     if not about.get("improved"):
         return "The model did not improve, so the starting one is kept."
-    loss, (before, after) = about["loss"], (about["scores"][when] for when in ("before", "after"))
+    loss = about["loss"]
+    before = about["scores"]["before"]
+    after = about["scores"]["after"]
     lines = [f"The error on held-out data fell by {1 - loss['after'] / loss['before']:.0%}."]
     lines += [
         f"{words}: {before[key]:.0%} before, {after[key]:.0%} after."
@@ -23,7 +25,8 @@ def verdict(about: dict[str, Any]) -> str:
 
 def summary(about: dict[str, Any]) -> str:
     """A model's notes, parent, data and scores."""
-    data, parent = about.get("data"), (about.get("parent") or {}).get("name", "scratch")
+    parent = (about.get("parent") or {}).get("name", "scratch")
+    data = about.get("data")
     if isinstance(data, dict):
         data = f"{data['images']} image(s) of {', '.join(data['sources'])}"
     lines = [

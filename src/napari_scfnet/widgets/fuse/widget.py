@@ -15,9 +15,10 @@ from napari_scfnet.formats.registry import ENDINGS
 from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.widgets.controls import DropDown, button
 from napari_scfnet.widgets.fuse.comparison import ComparisonWindow
+from napari_scfnet.widgets.fuse.files import channels_of, for_rows
 from napari_scfnet.widgets.fuse.form import FuseForm
 from napari_scfnet.widgets.fuse.preview import Preview
-from napari_scfnet.widgets.fuse.repeat import as_command, as_python, channels_of, for_rows
+from napari_scfnet.widgets.fuse.repeat import as_command, as_python
 from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.layers.results import ChannelSlider, add_result
 from napari_scfnet.widgets.layers.view import current_view, rectangle
