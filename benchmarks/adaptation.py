@@ -6,6 +6,9 @@ python benchmarks/adaptation.py PAIRS [--only sets noise painting huge]
 import argparse
 import sys
 import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +16,7 @@ from common import Tiled, add_pairs_argument, cases, field, measured, stretched,
 
 from napari_scfnet import Painting, Stack, load_model, train
 from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.network.model import Model
 from napari_scfnet.quality.comparison import assess, fusion_of
 from napari_scfnet.training.examples import Pool, part_of
 from napari_scfnet.training.recipe import Recipe
@@ -21,12 +25,12 @@ from napari_scfnet.training.run import mean_loss, validation_batches
 KEYS = ("kept_base", "kept", "noise", "washed", "Qabf", "VIF")
 
 
-def trained(folder, name, **options):
+def trained(folder: Path, name: str, **options: Any) -> Model:
     return train([list(case) for case in cases(folder, name, "train")], ranges=(0, 1), **options)
 
 
-def sets(folder):
-    def rows():
+def sets(folder: Path) -> None:
+    def rows() -> Iterator[list[object]]:
         for name in ("atc", "yeast", "roadscene"):
             tests = cases(folder, name)
             pool = Pool([part_of(list(case), Settings(ranges=(0, 1))) for case in tests])
@@ -46,8 +50,8 @@ def sets(folder):
     table(["Set", "Model", "Test loss", *KEYS], rows())
 
 
-def noise(folder):
-    def row(strength):
+def noise(folder: Path) -> None:
+    def row(strength: float) -> list[float]:
         scores = assess(
             fusion_of(model=trained(folder, "yeast", steps=120, noise=strength)),
             cases(folder, "yeast"),
@@ -57,16 +61,14 @@ def noise(folder):
     table(["Noise suppression", "noise", "kept"], map(row, (0.0, 0.5, 1.0, 2.0)))
 
 
-def spoiled(seed, artefact):
+def spoiled(seed: int, artefact: str) -> tuple[np.ndarray, np.ndarray]:
     """Cells whose GFP has stripes or debris: the clean sources, and the artefact alone."""
     import specimens
 
     rng = np.random.default_rng(seed)
     sources, _ = specimens.cells(rng)
-    clean, (y, x) = (
-        np.stack([stretched(sources[name]) for name in ("Phase", "GFP")]),
-        np.indices((512, 512)),
-    )
+    clean = np.stack([stretched(sources[name]) for name in ("Phase", "GFP")])
+    y, x = np.indices((512, 512))
     if artefact == "stripes":
         distance = np.min(
             [abs(y - row) for row in np.arange(30, 500, 75) + rng.integers(-15, 15, 7)], 0
@@ -77,10 +79,11 @@ def spoiled(seed, artefact):
     return clean, (0.3 + 0.3 * grains) / (1 + np.exp(distance - 11))
 
 
-def painting(folder):
+def painting(folder: Path) -> None:
     rows = []
     for artefact in ("stripes", "debris"):
-        (clean, added), (other, other_added) = spoiled(1, artefact), spoiled(2, artefact)
+        clean, added = spoiled(1, artefact)
+        other, other_added = spoiled(2, artefact)
         labels = np.zeros(added.shape, np.uint8)
         labels[:256, :200][clean[1, :256, :200] > 0.4] = 1
         labels[:250, 100:400][added[:250, 100:400] > 0.1] = 2
@@ -89,7 +92,8 @@ def painting(folder):
         )
         sources = np.stack([other[0], (other[1] + other_added).clip(0, 1)]).astype(np.float32)
         for name, model in (("general", "general"), ("taught", taught)):
-            fusion, pattern = fusion_of(model=model), other_added - other_added.mean()
+            fusion = fusion_of(model=model)
+            pattern = other_added - other_added.mean()
             contrast = np.vdot(fusion(sources) - fusion(other), pattern) / np.vdot(
                 sources[1] - other[1], pattern
             )
@@ -97,21 +101,22 @@ def painting(folder):
     table(["Artefact", "Model", "Its contrast in another image", "kept"], rows)
 
 
-def huge(folder):
+def huge(folder: Path) -> None:
     program = "import adaptation; adaptation.train_on_huge()"
     measured(
         sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path[:1]}; {program}", report=True
     )
 
 
-def train_on_huge():
-    started, first = time.perf_counter(), []
+def train_on_huge() -> None:
+    started = time.perf_counter()
+    first = []
     sources = [Stack(Tiled(source, 50_000)) for source in field()]
     train([sources], minutes=0.5, stop=lambda: first.append(time.perf_counter()))
     print(f"50,000×50,000: first step after {first[0] - started:.1f} s. Peak MB:")
 
 
-def main():
+def main() -> None:
     parts = {part.__name__: part for part in (sets, noise, painting, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)

@@ -1,18 +1,21 @@
 """What the benchmarks share: image sets, made-up inputs, clocks and tables."""
 
+import argparse
 import json
 import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 from PIL import Image
 
 from napari_scfnet import read
-from napari_scfnet.core.lazy import Lazy, whole
+from napari_scfnet.core.lazy import Box, Lazy, whole
 from napari_scfnet.fusion.plan import make_scene
 from napari_scfnet.fusion.settings import Settings
 
@@ -23,28 +26,29 @@ SCFNET = str(Path(sys.executable).with_name("scfnet"))
 MICROSCOPY = ("atc", "cell_painting", "yeast", "saureus", "neurons")
 
 
-def add_pairs_argument(parser):
+def add_pairs_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pairs", type=Path, help="the folder of image sets, with its sets.json")
 
 
-def sets(folder):
+def sets(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "sets.json").read_text("utf-8"))
 
 
-def paths_of(folder, name, split):
+def paths_of(folder: Path, name: str, split: str) -> Iterator[list[Path]]:
     """For each case, the files of its sources, the base first."""
-    about, root = sets(folder)[name], folder / name / split
+    about = sets(folder)[name]
+    root = folder / name / split
     for first in sorted((root / about["base"]).glob("*")):
         stem = first.name.split(".")[0]
         yield [first, *(p for other in about["others"] for p in (root / other).glob(f"{stem}.*"))]
 
 
-def stretched(values):
+def stretched(values: np.ndarray) -> np.ndarray:
     low, high = np.percentile(values, (0.1, 99.9))
     return np.clip((values - low) / (high - low), 0, 1).astype(np.float32)
 
 
-def load_case(paths):
+def load_case(paths: list[Path]) -> np.ndarray:
     """(planes, sources, Y, X) in 0..1: 8-bit luma as it is, and others by their percentiles."""
     if paths[0].name.endswith(".nii.gz"):
         scene = make_scene([read(path) for path in paths], Settings())
@@ -58,7 +62,9 @@ def load_case(paths):
     return np.stack(planes)[None]
 
 
-def cases(folder, name, split="test", most=None):
+def cases(
+    folder: Path, name: str, split: str = "test", most: int | None = None
+) -> list[np.ndarray]:
     """The set's (sources, Y, X) planes; of a volume, five from its middle half."""
     found = []
     for paths in list(paths_of(folder, name, split))[:most]:
@@ -69,11 +75,11 @@ def cases(folder, name, split="test", most=None):
     return found[:most]
 
 
-def as_pairs(planes):
+def as_pairs(planes: list[np.ndarray]) -> list[np.ndarray]:
     return [case[[0, other]] for case in planes for other in range(1, len(case))]
 
 
-def field(count=2, side=1024):
+def field(count: int = 2, side: int = 1024) -> np.ndarray:
     """Simulated cells as (count, side, side) uint16."""
     import specimens
 
@@ -85,16 +91,16 @@ def field(count=2, side=1024):
 class Tiled(Lazy):
     """A square of any size, made of copies of one image."""
 
-    def __init__(self, image, side):
+    def __init__(self, image: np.ndarray, side: int) -> None:
         super().__init__((side, side), image.dtype)
         self.image = image
 
-    def read(self, box):
+    def read(self, box: Box) -> np.ndarray:
         rows, columns = (np.arange(p.start, p.stop, p.step) % len(self.image) for p in box)
         return self.image.take(rows, 0).take(columns, 1)
 
 
-def write_large(path, side, count=2):
+def write_large(path: Path, side: int, count: int = 2) -> Path:
     """An uncompressed OME-TIFF of any size, written band by band."""
     offset, _ = tifffile.imwrite(
         path,
@@ -114,7 +120,7 @@ def write_large(path, side, count=2):
     return path
 
 
-def seconds(job, runs=3):
+def seconds(job: Callable[[], object], runs: int = 3) -> float:
     """The best of some runs."""
     times = []
     for _ in range(runs):
@@ -124,7 +130,7 @@ def seconds(job, runs=3):
     return min(times)
 
 
-def measured(*command, report=False):
+def measured(*command: object, report: bool = False) -> tuple[float, float]:
     """Run a command, and give its seconds and its peak memory in MB (on Linux)."""
     # A child inherits its parent's peak, so a small process stands in between.
     launcher = (
@@ -142,7 +148,7 @@ def measured(*command, report=False):
     return time.perf_counter() - start, float(done.stdout.split()[-1])
 
 
-def table(header, rows):
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print Markdown."""
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
     for row in rows:

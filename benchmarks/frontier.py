@@ -7,6 +7,7 @@ this run as in speed.py. The peers' figures are those of docs/benchmarks.md, and
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from speed import peer_rate, rate
 from torch.utils.flop_counter import FlopCounterMode
 
 from napari_scfnet import load_model
+from napari_scfnet.network.model import Model
+from napari_scfnet.network.scfnet import SCFNet
 from napari_scfnet.quality import probes
 from napari_scfnet.quality.comparison import fusion_of
 
@@ -29,7 +32,7 @@ PEERS = {  # speed relative to LUT-Fuse, and kept
 }
 
 
-def multiply_adds(network):
+def multiply_adds(network: SCFNet) -> int:
     """Per pixel of a window, for two sources, with the band filters as dense products."""
     windows = torch.rand(2, 1, 128, 128)
     style = network.style(windows)
@@ -38,22 +41,16 @@ def multiply_adds(network):
     return round(counter.get_total_flops() / 2 / 128**2)
 
 
-def mean_kept(model, folder):
+def mean_kept(model: Model, folder: Path) -> float:
     fusion = fusion_of(model=model)
-    return np.mean(
-        [
-            np.mean(
-                [
-                    probes.kept(fusion, s, fusion(s), 1)
-                    for s in as_pairs(cases(folder, name, most=5))
-                ]
-            )
-            for name in sets(folder)
-        ]
-    )
+    means = []
+    for name in sets(folder):
+        pairs = as_pairs(cases(folder, name, most=5))
+        means.append(np.mean([probes.kept(fusion, pair, fusion(pair), 1) for pair in pairs]))
+    return np.mean(means)
 
 
-def plot(ours, path):
+def plot(ours: dict[str, tuple[float, float]], path: str) -> None:
     figure = Figure(figsize=(7, 4), layout="tight")
     axes = figure.subplots()
     for label, points, color in (("Published", PEERS, "#777777"), ("SCFNet", ours, "#0072b2")):
@@ -71,14 +68,16 @@ def plot(ours, path):
     figure.savefig(path, dpi=110)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--lut-fuse", required=True)
     parser.add_argument("--plot", default="frontier.png")
     args = parser.parse_args()
-    unit, sources, rows = peer_rate(args.lut_fuse, "cpu"), field(2, 4096), []
+    unit = peer_rate(args.lut_fuse, "cpu")
+    sources = field(2, 4096)
+    rows = []
     for model in map(load_model, args.models):
         size = sum(weights.numel() for weights in model.network.parameters())
         rows.append(

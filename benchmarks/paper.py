@@ -6,11 +6,13 @@ All runs use the paper's loss alone: adaptive reconstruction and gradients.
 """
 
 import argparse
+from typing import Any
 
 import numpy as np
 from common import add_pairs_argument, cases, table
 
 from napari_scfnet import train
+from napari_scfnet.network.model import Model
 from napari_scfnet.network.scfnet import Config
 from napari_scfnet.quality.comparison import fusion_of
 from napari_scfnet.quality.scores import scores
@@ -38,7 +40,7 @@ VARIANTS = {
 }
 
 
-def scored(model, planes, base=0):
+def scored(model: Model, planes: list[np.ndarray], base: int = 0) -> np.ndarray:
     """The mean scores of the results as they are, then of each stretched to the full range."""
     rows = []
     for sources in planes:
@@ -51,18 +53,17 @@ def scored(model, planes, base=0):
     return np.mean(rows, 0)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
     parser.add_argument("--steps", type=int, default=600)
     args = parser.parse_args()
-    examples, tests = (
-        [list(case) for case in cases(args.pairs, "roadscene", "train")],
-        cases(args.pairs, "roadscene"),
-    )
-    header, models = [*KEYS, *(f"{key}, stretched" for key in KEYS)], {}
+    examples = [list(case) for case in cases(args.pairs, "roadscene", "train")]
+    tests = cases(args.pairs, "roadscene")
+    header = [*KEYS, *(f"{key}, stretched" for key in KEYS)]
+    models = {}
 
-    def variant(name, options):
+    def variant(name: str, options: dict[str, Any]) -> list[object]:
         models[name] = train(
             examples, steps=args.steps, ranges=(0, 1), **{"start": "scratch"} | PAPER_LOSS | options
         )

@@ -22,7 +22,7 @@ SHAPES = {
 }
 
 
-def shapes_kept(fusion, planes):
+def shapes_kept(fusion: probes.Fusion, planes: list[np.ndarray]) -> list[float]:
     plains = [fusion(sources) for sources in planes]
     return [
         np.mean(
@@ -35,14 +35,16 @@ def shapes_kept(fusion, planes):
     ]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
     parser.add_argument("--model", default="general")
     parser.add_argument("--method", default="scfnet")
     parser.add_argument("--split", default="test")
     args = parser.parse_args()
-    fusion, rows, together = fusion_of(model=args.model, method=args.method), {}, []
+    fusion = fusion_of(model=args.model, method=args.method)
+    rows = {}
+    together = []
     for name in sets(args.pairs):
         if planes := cases(args.pairs, name, args.split, 5):
             scores = assess(fusion, as_pairs(planes))

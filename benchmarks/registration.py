@@ -19,7 +19,7 @@ from skimage.registration import phase_cross_correlation
 from napari_scfnet import Notice, Stack, fuse
 
 
-def estimate(base, other, kind):
+def estimate(base: np.ndarray, other: np.ndarray, kind: str) -> tuple[np.ndarray, bool]:
     """The 3×3 matrix from the base's pixels to the other's, and whether it was applied."""
     if kind == "phase":
         matrix = np.eye(3)
@@ -30,16 +30,17 @@ def estimate(base, other, kind):
     return np.array(found["matrix"])[1:, 1:], found["applied"]
 
 
-def random_move(shape, affine, rng):
+def random_move(shape: tuple[int, ...], affine: bool, rng: np.random.Generator) -> np.ndarray:
     angle, scale = (np.radians(rng.uniform(-5, 5)), rng.uniform(0.97, 1.03)) if affine else (0, 1)
     linear = scale * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    centre, shift = np.array(shape) / 2, rng.uniform(0, 30) * np.exp(2j * np.pi * rng.random())
+    centre = np.array(shape) / 2
+    shift = rng.uniform(0, 30) * np.exp(2j * np.pi * rng.random())
     move = np.eye(3)
     move[:2] = np.column_stack([linear, centre - linear @ centre + [shift.real, shift.imag]])
     return move
 
 
-def error(base, other, kind, move):
+def error(base: np.ndarray, other: np.ndarray, kind: str, move: np.ndarray) -> tuple[float, bool]:
     moved = ndimage.affine_transform(other, move, order=1, mode="nearest")
     (still, _), (found, applied) = (estimate(base, image, kind) for image in (other, moved))
     points = np.array(
@@ -48,14 +49,23 @@ def error(base, other, kind, move):
     return np.linalg.norm((move @ found - still) @ points.T, axis=0).mean(), applied
 
 
-def main():
+def summary(name: str, trials: np.ndarray) -> list[object]:
+    """A row of the table, from (pairs, kinds, 2) errors and whether each was applied."""
+    row: list[object] = [name, len(trials)]
+    for errors, applied in trials.transpose(1, 2, 0):
+        row += [np.median(errors), np.mean(errors < 2), applied.mean()]
+    return row
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
     parser.add_argument("--split", default="test")
     parser.add_argument("--cases", type=int, default=5)
     args = parser.parse_args()
     warnings.simplefilter("ignore", Notice)
-    rng, kinds = np.random.default_rng(0), ("shift", "phase", "affine")
+    rng = np.random.default_rng(0)
+    kinds = ("shift", "phase", "affine")
     flat = [name for name, about in sets(args.pairs).items() if about["dims"] == "2d"]
     pairs = {
         name: as_pairs(cases(args.pairs, name, args.split, args.cases))[: args.cases]
@@ -75,21 +85,7 @@ def main():
         "Pairs",
         *(f"{k}: {what}" for k in kinds for what in ("median px", "within 2 px", "applied")),
     ]
-    table(
-        header,
-        [
-            [
-                name,
-                len(r),
-                *(
-                    f
-                    for e, ok in r.transpose(1, 2, 0)
-                    for f in (np.median(e), np.mean(e < 2), ok.mean())
-                ),
-            ]
-            for name, r in results.items()
-        ],
-    )
+    table(header, [summary(name, trials) for name, trials in results.items()])
     everything = [pair for found in pairs.values() for pair in found]
     for kind in ("shift", "affine"):
         refused = []

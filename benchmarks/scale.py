@@ -19,7 +19,7 @@ from common import SCFNET, field, measured, seconds, table, write_large
 from napari_scfnet import Stack, fuse, read, write
 
 
-def large(folder):
+def large(folder: Path) -> None:
     rows = []
     for side in (9487, 30_000):
         source = write_large(folder / "in.ome.tif", side)
@@ -29,8 +29,10 @@ def large(folder):
     table(["uint16 TIFF to OME-Zarr", "Seconds", "Peak MB"], rows)
 
 
-def region(folder):
-    rows, shape, chunks = [], (400, 50_000, 50_000), (1, 1024, 1024)
+def region(folder: Path) -> None:
+    rows = []
+    shape = (400, 50_000, 50_000)
+    chunks = (1, 1024, 1024)
     stores = [
         zarr.create_array(folder / name, shape=shape, chunks=chunks, dtype="u2") for name in "ab"
     ]
@@ -46,12 +48,13 @@ def region(folder):
     table(["1000×1000 of a lazy 400×50,000×50,000 pair", "Seconds"], rows)
 
 
-def resampled(folder):
+def resampled(folder: Path) -> None:
     """A binned source, and a shifted one with and without registration."""
     rows = []
     for side in (4000, 10_000):
         sources = read(write_large(folder / "in.ome.tif", side))
-        base, other = sources.select(C=0), sources.select(C=1)
+        base = sources.select(C=0)
+        other = sources.select(C=1)
         parts = {
             "base": (base.select(Y=slice(side - 8), X=slice(side - 8)), 1),
             "shifted": (other.select(Y=slice(8, None), X=slice(8, None)), 1),
@@ -76,7 +79,7 @@ def resampled(folder):
     table(["Side", "Other source", "Seconds", "Peak MB"], rows)
 
 
-def bigtiff(folder):
+def bigtiff(folder: Path) -> None:
     """Noise hardly compresses, so the file itself passes 4 GB."""
     plane = np.random.default_rng(0).integers(0, 2**16, (4096, 4096), np.uint16)
     sources = [Stack(np.broadcast_to(plane, (104, *plane.shape)))] * 2
@@ -89,19 +92,20 @@ def bigtiff(folder):
         )
 
 
-def kills(folder):
+def kills(folder: Path) -> None:
     """Twenty runs, each killed once at a random moment after start-up and then given again."""
-    source, output, rng = (
-        write_large(folder / "in.ome.tif", 2560),
-        folder / "out.zarr",
-        random.Random(0),
-    )
+    source = write_large(folder / "in.ome.tif", 2560)
+    output = folder / "out.zarr"
+    rng = random.Random(0)
     command = [SCFNET, "fuse", source, "--tile=512", "-o"]
     whole = measured(*command, folder / "whole.zarr")[0]
     start_up = measured(*command, folder / "tiny.zarr", "--region=Y=0:1,X=0:1")[0]
-    expected, killed, partial, equal = read(folder / "whole.zarr"), 0, 0, 0
+    expected = read(folder / "whole.zarr")
+    killed = 0
+    partial = 0
+    equal = 0
 
-    def is_whole(path):
+    def is_whole(path: Path) -> bool:
         found = read(path)
         pairs = zip((expected, *expected.levels), (found, *found.levels), strict=True)
         return all(np.array_equal(first.load(), second.load()) for first, second in pairs)
@@ -122,7 +126,7 @@ def kills(folder):
     table(["Kills", "Identical after resuming", "Partial outputs"], [[killed, equal, partial]])
 
 
-def main():
+def main() -> None:
     parts = {part.__name__: part for part in (large, region, resampled, bigtiff, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

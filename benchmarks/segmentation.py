@@ -7,6 +7,8 @@ train split and is scored on all pixels of the test split; each figure is the me
 """
 
 import argparse
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,8 +19,12 @@ from napari_scfnet import fuse, read
 
 PIXELS = 40_000
 
+Case = tuple[np.ndarray, np.ndarray]  # planes and their classes
+Channel = Callable[[np.ndarray], np.ndarray]  # from all sources to what the classifier sees
+Pixels = tuple[torch.Tensor, ...]  # each pixel's features, and its class
 
-def real(folder, name, split):
+
+def real(folder: Path, name: str, split: str) -> Iterator[Case]:
     """(planes, sources, Y, X) with (planes, Y, X) classes, for each case."""
     for paths in paths_of(folder, name, split):
         (mask,) = (folder / name / split / "mask").glob(paths[0].name.split(".")[0] + ".*")
@@ -26,7 +32,7 @@ def real(folder, name, split):
         yield planes[::3], (read(mask).load() > 0).reshape(planes[:, 0].shape)[::3].astype(int)
 
 
-def simulated(seeds):
+def simulated(seeds: Iterable[int]) -> Iterator[Case]:
     import specimens
 
     for seed in seeds:
@@ -35,7 +41,7 @@ def simulated(seeds):
         yield planes[None], np.where(masks["nuclei"], 2, masks["cells"] > 0)[None]
 
 
-def features(planes):
+def features(planes: np.ndarray) -> np.ndarray:
     found = []
     for sigma in (0.7, 1.5, 3, 6, 12):
         smooth = ndimage.gaussian_filter(planes, (0, sigma, sigma))
@@ -44,21 +50,19 @@ def features(planes):
     return np.stack(found, -1).reshape(-1, len(found))
 
 
-def pixels(data, channel):
-    return tuple(
-        torch.from_numpy(np.concatenate(part))
-        for part in zip(
-            *((features(channel(planes)), classes.ravel()) for planes, classes in data), strict=True
-        )
-    )
+def pixels(data: list[Case], channel: Channel) -> Pixels:
+    values = np.concatenate([features(channel(planes)) for planes, _ in data])
+    labels = np.concatenate([classes.ravel() for _, classes in data])
+    return torch.from_numpy(values), torch.from_numpy(labels)
 
 
-def dice(learn, test, seed):
+def dice(learn: Pixels, test: Pixels, seed: int) -> list[float]:
     """For each class but the background."""
     torch.manual_seed(seed)
     chosen = torch.randint(len(learn[0]), (PIXELS,))
     values, classes = (part[chosen] for part in learn)
-    mean, spread = values.mean(0), values.std(0) + 1e-6
+    mean = values.mean(0)
+    spread = values.std(0) + 1e-6
     net = torch.nn.Sequential(
         torch.nn.Linear(len(mean), 32), torch.nn.ReLU(), torch.nn.Linear(32, int(classes.max()) + 1)
     )
@@ -75,12 +79,12 @@ def dice(learn, test, seed):
     return [float(2 * (a & b).sum() / (a.sum() + b.sum())) for a, b in both]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
     folder = parser.parse_args().pairs
 
-    def fused(method):
+    def fused(method: str) -> Channel:
         return lambda planes: fuse(
             list(planes.swapaxes(0, 1)), method=method, ranges=(0, 1), dtype="float32"
         )

@@ -11,7 +11,9 @@ import pkgutil
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -28,7 +30,7 @@ from napari_scfnet.training.recipe import Recipe
 from napari_scfnet.training.run import Run
 
 
-def rate(sources, runs=3, **options):
+def rate(sources: Sequence[np.ndarray] | np.ndarray, runs: int = 3, **options: Any) -> float:
     """Megapixels of result a second; the first run warms up."""
     return (
         sources[0].size
@@ -38,11 +40,13 @@ def rate(sources, runs=3, **options):
 
 
 @torch.inference_mode()
-def rate_on_device(function, inputs, pixels):
+def rate_on_device(
+    function: Callable[[torch.Tensor], torch.Tensor], inputs: torch.Tensor, pixels: int
+) -> float:
     return pixels / 1e6 / seconds(lambda: function(inputs).flatten()[0].item(), 5)
 
 
-def peer_rate(name, device):
+def peer_rate(name: str, device: str) -> float:
     sides = (256, 512, 1024, 2048) if device == "cpu" else (1024, 2048, 4096)
     function = pkgutil.resolve_name(name)
     return max(
@@ -51,9 +55,11 @@ def peer_rate(name, device):
     )
 
 
-def api(args, folder):
-    options, side = {"device": args.device, "model": args.model}, args.side
-    large, small = field(6, side), field(6, 512)
+def api(args: argparse.Namespace, folder: Path) -> None:
+    options = {"device": args.device, "model": args.model}
+    side = args.side
+    large = field(6, side)
+    small = field(6, 512)
     planes = np.broadcast_to(small[:2, None, :256, :256], (2, 2000, 256, 256))
     rates = {
         f"NumPy, 2×{side}²": rate(large[:2], **options),
@@ -69,7 +75,8 @@ def api(args, folder):
         "NumPy, 2×2000×256²": rate(planes, 0, **options),
     }
     device = devices.resolve(args.device)
-    network, count = load_model(args.model).on(device), devices.batch_size(device) // 2
+    network = load_model(args.model).on(device)
+    count = devices.batch_size(device) // 2
     windows = torch.rand(2, count, 128, 128, device=device)
     style = network.style(windows[:, :32])
     rates["Network alone, overlap included"] = rate_on_device(
@@ -85,24 +92,23 @@ def api(args, folder):
     )
 
 
-def files(args, folder):
+def files(args: argparse.Namespace, folder: Path) -> None:
     side = 2 * args.side
-    source, options = (
-        write_large(folder / "in.ome.tif", side),
-        {"device": args.device, "model": args.model},
-    )
+    source = write_large(folder / "in.ome.tif", side)
+    options = {"device": args.device, "model": args.model}
     mapped = tifffile.memmap(source, mode="r")
 
-    def copy():
+    def copy() -> None:
         shutil.rmtree(folder / "copy.zarr", ignore_errors=True)
         da.from_array(read(source).array, (1, 2048, 2048), name=False).to_zarr(folder / "copy.zarr")
 
-    def job(format, **more):
+    def job(format: str, **more: Any) -> None:
         fused = fuse(read(source), **options | more)
         path = folder / f"{format}{WRITERS[format].suffixes[0]}"
         write(fused, path, format=format, overwrite=True)
 
-    copying, fusing = seconds(copy), seconds(lambda: fuse(list(mapped), **options), 2)
+    copying = seconds(copy)
+    fusing = seconds(lambda: fuse(list(mapped), **options), 2)
     rows = [["Plain dask copy to zarr", copying, ""], ["Fusion in memory", fusing, ""]]
     time = seconds(lambda: job("ome-zarr", method="max"))
     rows.append(["max to ome-zarr, relative to the copy", time, time / copying])
@@ -114,7 +120,7 @@ def files(args, folder):
     table([f"From a TIFF of 2×{side}²", "Seconds", "Ratio"], rows)
 
 
-def commands(args, folder):
+def commands(args: argparse.Namespace, folder: Path) -> None:
     small, large = (write_large(folder / f"{side}.ome.tif", side) for side in (512, args.side))
     fusing = [
         SCFNET,
@@ -138,22 +144,24 @@ def commands(args, folder):
     )
 
 
-def interactive(args, folder):
+def interactive(args: argparse.Namespace, folder: Path) -> None:
     from napari_scfnet import Settings
     from napari_scfnet.core.progress import quiet
     from napari_scfnet.widgets.fuse.request import FuseRequest
     from napari_scfnet.widgets.fuse.worker import FuseWorker
     from napari_scfnet.widgets.layers.view import WorldRegion
 
-    rows, view = [], WorldRegion({}, {"Y": (100, 900), "X": (100, 1100)}, {})
+    rows = []
+    view = WorldRegion({}, {"Y": (100, 900), "X": (100, 1100)}, {})
     for count in (2, 6):
-        stacks, studio = [Stack(source) for source in field(count, 2048)], FuseWorker()
+        stacks = [Stack(source) for source in field(count, 2048)]
+        worker = FuseWorker()
         times = []
         for color in (False, True):
             request = FuseRequest(
                 stacks, Settings(color=color, model=args.model, device=args.device), 0
             )
-            times.append(seconds(lambda r=request, s=studio: s.preview(r, view, quiet)))
+            times.append(seconds(lambda r=request, s=worker: s.preview(r, view, quiet)))
         pool = Pool([part_of(stacks, Settings())])
         run = Run(
             load_model(args.model).network,
@@ -168,7 +176,7 @@ def interactive(args, folder):
     table(["Sources", "Preview of 1000×800, s", "In colour, s", "Training step, s"], rows)
 
 
-def main():
+def main() -> None:
     parts = {part.__name__: part for part in (api, files, commands, interactive)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")

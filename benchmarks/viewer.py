@@ -8,6 +8,7 @@ measured by panning with the preview off.
 
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import napari
@@ -21,23 +22,24 @@ from napari_scfnet.widgets.layers.conversion import layer_data
 SIDE = 50_000
 
 
-def until(condition):
+def until(condition: Callable[[], bool]) -> tuple[float, float]:
     """Turn the event loop; give the seconds that it took, and its longest pause."""
     start = last = time.perf_counter()
     longest = 0
     while not condition():
         QApplication.processEvents()
         time.sleep(0.002)
-        longest, last = max(longest, time.perf_counter() - last), time.perf_counter()
+        longest = max(longest, time.perf_counter() - last)
+        last = time.perf_counter()
     return last - start, longest
 
 
-def rest(seconds):
+def rest(seconds: float) -> tuple[float, float]:
     end = time.perf_counter() + seconds
     return until(lambda: time.perf_counter() > end)
 
 
-def main(folder):
+def main(folder: Path) -> None:
     fuse(list(field(2, 128)))  # loads torch
     viewer = napari.Viewer()
     for source in field():
@@ -55,10 +57,13 @@ def main(folder):
         viewer.window.resize(old_width + 1000 - width, old_height + 800 - height)
     rest(3)
     print("Canvas:", viewer.canvas.size)
-    camera, rng, rows = viewer.scene.camera, np.random.default_rng(0), []
+    camera = viewer.scene.camera
+    rng = np.random.default_rng(0)
+    rows = []
 
-    def pan(zoom, wait):
-        camera.zoom, camera.center = zoom, (0, *rng.uniform(20_000, 30_000, 2))
+    def pan(zoom: float, wait: Callable[[], tuple[float, float]]) -> tuple[float, float]:
+        camera.zoom = zoom
+        camera.center = (0, *rng.uniform(20_000, 30_000, 2))
         QApplication.processEvents()  # napari draws the sources; the view is now at rest
         return wait()
 
@@ -70,7 +75,8 @@ def main(folder):
     widget.preview.live.value = False
     rest(0.3)
     rows.append(["napari alone, redrawing", "", "", max(redraw(viewer) for _ in range(5))])
-    widget.to_file.value, widget.path.value = True, folder / "out.zarr"
+    widget.to_file.value = True
+    widget.path.value = folder / "out.zarr"
     for phase, align in (("Aligning", "affine"), ("Surveying", None), ("Fusing", None)):
         widget.form["align"].value = align
         widget.run()
@@ -83,7 +89,7 @@ def main(folder):
     viewer.close()
 
 
-def redraw(viewer):
+def redraw(viewer: napari.Viewer) -> float:
     viewer.layers[0].opacity = 1.99 - viewer.layers[0].opacity
     return rest(0.3)[1]
 

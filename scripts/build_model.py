@@ -7,8 +7,10 @@ PAIRS is a folder of image sets with a `sets.json`; docs/model-card.md names tho
 
 import argparse
 import json
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import specimens
@@ -42,7 +44,7 @@ COPIES = {
 }  # of each image, among 300 simulated
 
 
-def real(folder):
+def real(folder: Path) -> Iterator[list[Stack]]:
     """Every image of every open train split, as a list of sources on one grid in 0..1."""
     for name, about in json.loads((folder / "sets.json").read_text("utf-8")).items():
         split = folder / name / "train"
@@ -53,7 +55,7 @@ def real(folder):
             yield from [[Stack(stretched(volume), "ZYX") for volume in volumes]] * COPIES[name]
 
 
-def simulated(count, rng):
+def simulated(count: int, rng: np.random.Generator) -> Iterator[list[Any]]:
     """Cells, overlapping objects and heads, with a few smooth fields and volumes."""
     for index in range(count):
         if index % 50 == 49:
@@ -75,19 +77,20 @@ def simulated(count, rng):
             yield list((specimens.leaves if index % 8 < 6 else specimens.head)(rng)[0].values())
 
 
-def stretched(values):
+def stretched(values: np.ndarray) -> np.ndarray:
     low, high = np.percentile(values, (0.1, 99.9))
     return np.clip((values - low) / (high - low), 0, 1).astype(np.float32)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--name", choices=MODELS, default="general")
     parser.add_argument("--output", type=Path, help="instead of the package's own file")
     parser.add_argument("--first", help="the model of a first stage that is already trained")
     args = parser.parse_args()
-    (config, steps), rng = MODELS[args.name], np.random.default_rng(0)
+    config, steps = MODELS[args.name]
+    rng = np.random.default_rng(0)
     stage = partial(
         train,
         [*real(args.pairs), *simulated(300, rng)],

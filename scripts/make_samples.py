@@ -1,5 +1,6 @@
 """Write the simulated samples and their true masks into sample_data/."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,20 @@ import specimens
 from napari_scfnet import Stack, write
 
 FOLDER = Path(__file__).parents[1] / "sample_data"
-WHITE, GREEN, BLUE, MAGENTA = (1, 1, 1), (0, 1, 0), (0.2, 0.5, 1), (1, 0, 1)
+WHITE = (1, 1, 1)
+GREEN = (0, 1, 0)
+BLUE = (0.2, 0.5, 1)
+MAGENTA = (1, 0, 1)
 
 
-def save(name, images, spacing, unit, colors=(), start=0.0):
+def save(
+    name: str,
+    images: specimens.Images,
+    spacing: tuple[float, ...],
+    unit: str,
+    colors: Sequence[tuple[float, float, float]] = (),
+    start: float = 0.0,
+) -> None:
     """`start` is the centre of the first pixel along Y and X."""
     axes = "ZYX"[-len(spacing) :]
     stack = Stack(
@@ -29,7 +40,7 @@ def save(name, images, spacing, unit, colors=(), start=0.0):
     )
 
 
-def main():
+def main() -> None:
     rng = np.random.default_rng(1)
     sources, masks = specimens.cells(rng)
     save("cells", sources, (0.33, 0.33), "µm", [WHITE, BLUE, GREEN])

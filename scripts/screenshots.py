@@ -2,7 +2,9 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import napari
@@ -14,7 +16,7 @@ from napari_scfnet.core.progress import quiet
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
-def wait(condition):
+def wait(condition: Callable[[], bool]) -> None:
     while not condition():
         QApplication.processEvents()
         time.sleep(0.01)
@@ -23,7 +25,7 @@ def wait(condition):
         time.sleep(0.02)
 
 
-def opened(widget_name):
+def opened(widget_name: str) -> tuple[napari.Viewer, Any]:
     viewer = napari.Viewer()
     viewer.window.resize(1300, 800)
     viewer.open_sample("napari-scfnet", "cells")
@@ -33,7 +35,7 @@ def opened(widget_name):
     return viewer, widget
 
 
-def main(scratch):
+def main(scratch: Path) -> None:
     IMAGES.mkdir(exist_ok=True)
     (IMAGES / "side-by-side.png").write_bytes(demo(scratch, quiet)[1].read_bytes())
 

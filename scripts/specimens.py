@@ -11,7 +11,9 @@ Images = dict[str, np.ndarray]
 blur = ndimage.gaussian_filter
 
 
-def texture(shape, sigma, rng: np.random.Generator) -> np.ndarray:
+def texture(
+    shape: tuple[int, ...], sigma: float | tuple[float, ...], rng: np.random.Generator
+) -> np.ndarray:
     """Smooth noise of mean 0 and deviation 1."""
     spectrum = np.fft.rfftn(rng.standard_normal(shape, np.float32))
     field = np.fft.irfftn(
@@ -26,7 +28,9 @@ def camera(photons: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return counts.round().astype(np.uint16)
 
 
-def scatter(shape, spacing: float, count: int, rng: np.random.Generator) -> np.ndarray:
+def scatter(
+    shape: tuple[int, ...], spacing: float, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """Up to `count` numbered points, at least `spacing` apart."""
     points: list[np.ndarray] = []
     for point in rng.integers(0, shape, (10 * count, len(shape))):
@@ -46,7 +50,9 @@ def warp(labels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarr
     return ndimage.map_coordinates(labels, places, order=0, mode="nearest")
 
 
-def cells(rng: np.random.Generator, side=512, radius=34.0, photons=150.0) -> tuple[Images, Images]:
+def cells(
+    rng: np.random.Generator, side: int = 512, radius: float = 34.0, photons: float = 150.0
+) -> tuple[Images, Images]:
     """Adherent cells in phase contrast, with stained nuclei and a GFP-tagged organelle."""
     shape = (side, side)
     count = int(np.clip(rng.uniform(0.09, 0.16) * (side / radius) ** 2, 2, 250))
@@ -82,7 +88,9 @@ def cells(rng: np.random.Generator, side=512, radius=34.0, photons=150.0) -> tup
     return sources, {"cells": bodies.astype(np.uint8), "nuclei": nuclei.astype(np.uint8)}
 
 
-def spheroid(rng: np.random.Generator, shape=(16, 160, 160)) -> tuple[Images, Images]:
+def spheroid(
+    rng: np.random.Generator, shape: tuple[int, ...] = (16, 160, 160)
+) -> tuple[Images, Images]:
     """A confocal z-stack of a ball of cells; planes lie four pixels apart."""
     cube = (4 * shape[0], *shape[1:])
     z, y, x = ((np.indices(cube).T - np.array(cube) / 2) / np.array(cube)).T
@@ -103,7 +111,9 @@ def spheroid(rng: np.random.Generator, shape=(16, 160, 160)) -> tuple[Images, Im
     return {"Membrane": confocal(membrane), "Nuclei": confocal(dna)}, masks
 
 
-def torso(rng: np.random.Generator, shape=(20, 160, 192), binning=4) -> tuple[Images, Images]:
+def torso(
+    rng: np.random.Generator, shape: tuple[int, ...] = (20, 160, 192), binning: int = 4
+) -> tuple[Images, Images]:
     """A chest with tumours: CT in Hounsfield units and, `binning` times coarser, PET in SUV."""
     z, y, x = (2 * np.indices(shape).T / np.array(shape) - 1).T
     y, x = (c + 0.012 * texture(shape, (6, 12, 12), rng) for c in (y, x))
@@ -133,9 +143,11 @@ def torso(rng: np.random.Generator, shape=(20, 160, 192), binning=4) -> tuple[Im
         (spine < 0.8, 240, 1.5),
         (tumours > 0, 42, 9.0),
     ]
-    density, uptake = np.full(shape, -1000.0), np.zeros(shape)
+    density = np.full(shape, -1000.0)
+    uptake = np.zeros(shape)
     for where, units, suv in tissues:
-        density[where], uptake[where] = units, suv
+        density[where] = units
+        uptake[where] = suv
     ct = blur(density, (0.4, 0.7, 0.7)) + 11 * texture(shape, (0, 0.6, 0.6), rng)
     coarse = blur(uptake, (0.8, 2, 2)).reshape(len(z), -1, binning, shape[2] // binning, binning)
     pet = blur(rng.poisson(25 * coarse.mean((2, 4))) / 25, 0.5)
@@ -143,7 +155,7 @@ def torso(rng: np.random.Generator, shape=(20, 160, 192), binning=4) -> tuple[Im
     return sources, {"tumours": tumours.astype(np.uint8)}
 
 
-def leaves(rng: np.random.Generator, side=256) -> tuple[Images, Images]:
+def leaves(rng: np.random.Generator, side: int = 256) -> tuple[Images, Images]:
     """Overlapping objects of all sizes, as two cameras with different sensitivities see them."""
     y, x = np.indices((side, side), np.float32)
     objects = np.zeros((side, side), np.uint8)
@@ -151,7 +163,8 @@ def leaves(rng: np.random.Generator, side=256) -> tuple[Images, Images]:
     for number, size in enumerate(sizes, 1):
         turn = np.exp(1j * rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]))
         place = (x + 1j * y - complex(*rng.uniform(0, side, 2))) * turn
-        along, across = abs(place.real) / rng.uniform(1, 4), abs(place.imag) * rng.uniform(1, 3)
+        along = abs(place.real) / rng.uniform(1, 4)
+        across = abs(place.imag) * rng.uniform(1, 3)
         objects[rng.choice([np.maximum, np.hypot])(along, across) < size] = number
     shared = rng.normal(size=256)
     grain = sum(texture(objects.shape, sigma, rng) for sigma in (0.6, 1.3, 3)) / 1.7
@@ -168,7 +181,7 @@ def leaves(rng: np.random.Generator, side=256) -> tuple[Images, Images]:
     return {"First": view(), "Second": view()}, {"objects": objects}
 
 
-def head(rng: np.random.Generator, side=256) -> tuple[Images, Images]:
+def head(rng: np.random.Generator, side: int = 256) -> tuple[Images, Images]:
     """A slice on a black background: folded tissue, a bright skull, and a false-colour map."""
     shape = (side, side)
     y, x = 2 * np.indices(shape) / side - 1
