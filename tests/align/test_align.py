@@ -34,7 +34,7 @@ def test_sources_meet_through_their_full_affines(seed, turned, unit, tile):
     rng, affines = np.random.default_rng(seed), np.tile(np.eye(4), (2, 1, 1))
     shapes = (6, 30, 40), (50, 50, 50)
     for affine, shape, steps in zip(affines, shapes, ((0.5, 1), (2, 3)), strict=True):
-        turn = Rotation.random(rng=rng).as_matrix() if turned else np.diag(rng.choice([-1, 1], 3))
+        turn = Rotation.random(None, rng).as_matrix() if turned else np.diag(rng.choice([-1, 1], 3))
         affine[:3, :3] = turn * rng.uniform(*steps, 3)
         affine[:3, 3] = -affine[:3, :3] @ shape / 2
     base, other = gauge(shapes[0], affines[0], "mm"), gauge(shapes[1], affines[1], unit)

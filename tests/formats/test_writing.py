@@ -30,6 +30,11 @@ FORMATS = {name: writer.suffixes[0] for name, writer in WRITERS.items()}
 ODD = ["a b#%41 µ", '<i>&amp; "x"']
 
 
+def random_turn(seed):
+    # The generator goes by position, since SciPy has renamed its keyword.
+    return Rotation.random(None, np.random.default_rng(seed)).as_matrix()
+
+
 def calibrated(shape, axes, dtype="u2", **more):
     values = np.random.default_rng(0).integers(0, 250, shape).astype(dtype)
     scale = {a: step for a, step in {"T": 30, "Z": 2, "Y": 0.5, "X": 0.25}.items() if a in axes}
@@ -42,7 +47,7 @@ def calibrated(shape, axes, dtype="u2", **more):
 def test_values_geometry_and_record_survive(tmp_path_factory, format, axes, color, seed):
     axes = "YX" if format == "png" else axes
     shape = np.random.default_rng(seed).integers(2, 6, len(axes))
-    base = calibrated(shape, axes, "u1", orientation=Rotation.random(rng=seed).as_matrix())
+    base = calibrated(shape, axes, "u1", orientation=random_turn(seed))
     fused = fuse([base, base], method="mean", color=color)
     path = tmp_path_factory.mktemp("out") / f"a{FORMATS[format]}"
     write(fused, path, format=format)
@@ -114,7 +119,7 @@ def test_ome_tiff_is_valid_tiled_and_has_a_pyramid(tmp_path, monkeypatch, is_big
 
 def test_nifti_has_the_base_s_affine(tmp_path):
     affine = np.eye(4)
-    affine[:3] = np.column_stack([Rotation.random(rng=1).as_matrix() * [-1, 2, 3], [5, -6, 7]])
+    affine[:3] = np.column_stack([random_turn(1) * [-1, 2, 3], [5, -6, 7]])
     values = np.random.default_rng(0).random((9, 8, 7), np.float32)
     nibabel.save(nibabel.Nifti1Image(values, affine), tmp_path / "ct.nii")
     ct = read(tmp_path / "ct.nii")

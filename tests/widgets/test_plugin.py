@@ -7,8 +7,13 @@ from importlib.metadata import requires
 from importlib.resources import files
 from pathlib import Path
 
+import dask
+import dask.array as da
+import h5py
 import numpy as np
 import pytest
+import tifffile
+from conftest import specimen
 from napari.components import ViewerModel
 from npe2 import PluginManifest
 from scipy.spatial.transform import Rotation
@@ -104,3 +109,31 @@ def test_only_the_extra_brings_a_qt_binding():
     base = [line for line in requires("napari-scfnet") if "extra ==" not in line]
     assert base
     assert not [line for line in base if re.match(r"(?i)napari|pyqt\d|pyside", line)]
+
+
+def test_a_moved_layer_may_replace_another_file(tmp_path, well):
+    layer = ViewerModel().open(well, plugin="napari-scfnet")[0]
+    layer.translate = (3, 4)
+    for _ in range(2):
+        layer.save(str(tmp_path / "moved.ome.tif"), plugin="napari-scfnet")
+    assert read(tmp_path / "moved.ome.tif").origin == {"Y": 3, "X": 4}
+
+
+def test_a_lazy_layer_of_unknown_origin_is_not_saved_over_what_it_may_read(well):
+    before = well.read_bytes()
+    plane = dask.delayed(tifffile.imread)(well, key=0)
+    layer = ViewerModel().add_image(da.from_delayed(plane, read(well).shape[1:], "u2"))
+    with pytest.raises(OSError, match="might be a source"):
+        layer.save(str(well), plugin="napari-scfnet")
+    assert well.read_bytes() == before
+
+
+def test_the_fuse_widget_opens_beside_a_chunked_h5py_layer(make_napari_viewer, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        viewer = make_napari_viewer()
+        for name, values in zip(("phase", "gfp"), specimen(), strict=True):
+            layer = viewer.add_image(file.create_dataset(name, data=values, chunks=(32, 32)))
+            np.testing.assert_array_equal(stack_of(layer).load(), values)
+        _, widget = viewer.window.add_plugin_dock_widget("napari-scfnet", "Fuse")
+        widget.release()
+        viewer.layers.clear()
