@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from napari_scfnet.fusion.fusing import fuse as fuse
     from napari_scfnet.fusion.fusing import survey as survey
     from napari_scfnet.fusion.settings import Settings as Settings
-    from napari_scfnet.fusion.survey.surveying import Survey as Survey
+    from napari_scfnet.fusion.survey.survey import Survey as Survey
     from napari_scfnet.network.model import load_model as load_model
     from napari_scfnet.quality.comparison import compare as compare
     from napari_scfnet.training.examples import examples_in as examples_in
@@ -28,7 +28,7 @@ _HOMES = {
     "Painting": "training.painting",
     "Settings": "fusion.settings",
     "Stack": "core.stack",
-    "Survey": "fusion.survey.surveying",
+    "Survey": "fusion.survey.survey",
     "compare": "quality.comparison",
     "examples_in": "training.examples",
     "fuse": "fusion.fusing",

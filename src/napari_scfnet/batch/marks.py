@@ -12,7 +12,7 @@ from napari_scfnet.formats.output.fingerprint import digest, portable_fingerprin
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import Settings, Stage
 from napari_scfnet.fusion.sources import choose, find, split
-from napari_scfnet.fusion.survey.surveying import Survey
+from napari_scfnet.fusion.survey.survey import Survey
 
 IN_SURVEY = ("base", "model", "ranges")
 MARKED = [name for name in Settings.names(Stage.PICTURE) if name not in IN_SURVEY]
@@ -90,7 +90,7 @@ def _survey_spellings(survey: Survey) -> list[str]:
         {
             f"Tone(low={tone.low}, high={tone.high}, floor={floor}, "
             f"mix={tone.mix}, colorful={tone.colorful})"
-            for floor in (tone.floor or 0, float(tone.floor))
+            for floor in (tone.background or 0, float(tone.background))
         }
         for tone in survey.tones
     ]

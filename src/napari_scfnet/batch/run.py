@@ -20,12 +20,12 @@ from napari_scfnet.formats.output.safety import check_apart
 from napari_scfnet.formats.reading import Location, open_images
 from napari_scfnet.formats.registry import WRITERS, writers_for
 from napari_scfnet.formats.writing import write
-from napari_scfnet.fusion.plan import check_ranges, make_plan, model_for
+from napari_scfnet.fusion.plan import check_ranges, make_plan, model_for, with_base_of
 from napari_scfnet.fusion.result import fused_stack
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import Settings, settings_for
 from napari_scfnet.fusion.sources import each
-from napari_scfnet.fusion.survey.surveying import Survey
+from napari_scfnet.fusion.survey.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -122,10 +122,15 @@ def fuse_batch(
     jobs = find_jobs(inputs, axes, pattern)
 
     scenes = typical_scenes(jobs, settings)
+    if survey:
+        stacks = [source.stack for source in scenes[0].sources]
+        base = with_base_of(survey, stacks, settings.changed(channels=None)).base
+        settings = settings.changed(base=base)
+        scenes = typical_scenes(jobs, settings)
     typical = scenes[0]
     each(settings.weights, len(typical.sources), "weights")  # refused once, not for every image
     survey = survey or survey_in(folder, scenes, settings, progress, renew=overwrite)
-    survey.check(typical, model)
+    survey.matched(typical)
 
     number, parts = part
     run = BatchRun(

@@ -15,7 +15,7 @@ from napari_scfnet.fusion.plan import make_scene, model_for, survey_together
 from napari_scfnet.fusion.scene import Scene
 from napari_scfnet.fusion.settings import Settings, Stage
 from napari_scfnet.fusion.sources import each_range
-from napari_scfnet.fusion.survey.surveying import Survey
+from napari_scfnet.fusion.survey.survey import Survey
 
 MOST_SURVEYED = 32  # images
 

@@ -84,16 +84,17 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def check_format(stated: object, known: int) -> None:
-    """Refuse a file of another format. The number may be spelt 1, 1.0 or "1"."""
+def check_format(stated: object, known: int) -> int:
+    """Refuse a file of a format after the `known` one. The number may be spelt 1, 1.0 or "1"."""
     try:
         number = float(str(stated))
     except ValueError:
         number = 0
     if number > known:
         raise ValueError(f"It is of format {stated}, which needs a newer napari-scfnet.")
-    if number != known:
+    if number not in range(1, known + 1):
         raise ValueError(f"Its format must be {known}, not {quoted(stated)}.")
+    return int(number)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -28,6 +28,8 @@ class SourceEntry(_Entry):
     file: str | None = None  # without its folders, which would give away users' and patients' names
     range: tuple[float, float] | None = None
     weight: float = 1
+    kind: str | None = None
+    floor: tuple[float, ...] = ()  # the uneven background that was taken off
     registration: tuple[dict[str, JsonValue], ...] = ()  # one, or one for each time point
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from napari_scfnet.core import tiling, units
 from napari_scfnet.core.adapters import as_lazy
 from napari_scfnet.core.axes import ORDER, SPACE, axes_by_position, check_axes, labelled_axes
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.lazy import Box, Converted, Lazy, Selection, as_range, transposed
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.record import Record
@@ -44,6 +45,8 @@ class Stack:
         What the origin and orientation refer to, in NIfTI's words: "scanner", "mni" and so on.
     channels, colors
         Each channel's name, and its colour as RGB in 0..1 or None.
+    kinds, wavelengths
+        What the file says that each channel is, and the light that it emits in nm, or None.
     levels
         Smaller copies of the image, largest first.
     palette, inverted
@@ -71,6 +74,8 @@ class Stack:
     world: str = "scanner"
     channels: list[str] = field(default_factory=list)
     colors: list[Color | None] = field(default_factory=list)
+    kinds: list[Kind | None] = field(default_factory=list)
+    wavelengths: list[float | None] = field(default_factory=list)
     levels: tuple[Stack, ...] = ()
     name: str = ""
     palette: np.ndarray | None = None
@@ -208,6 +213,8 @@ class Stack:
             origin=self.position(starts) if any(starts.values()) else self.origin,
             channels=[self.channels[c] for c in channels if c < len(self.channels)],
             colors=[self.colors[c] for c in channels if c < len(self.colors)],
+            kinds=[self.kinds[c] for c in channels if c < len(self.kinds)],
+            wavelengths=[self.wavelengths[c] for c in channels if c < len(self.wavelengths)],
             uneven=tuple(self.uneven[z] for z in planes if self.uneven),
             levels=tuple(level.select(**picks) for level in levels),
         )

@@ -119,7 +119,7 @@ def _build(stored: Stored, axes: str) -> Stack:
     if "Z" not in axes and "orientation" not in about:  # a step left over from an axis that is gone
         about["scale"].pop("Z", None)
     channel_count = stored.array.shape[axes.index("C")] if "C" in axes else 1
-    for key in ("channels", "colors"):
+    for key in ("channels", "colors", "kinds", "wavelengths"):
         if len(about.get(key, ())) != channel_count:
             about[key] = []
     return Stack(stored.array, axes, **about)

@@ -1,53 +1,106 @@
-"""Raw values to the 0..1 tensors that the methods, and the trainer, take."""
+"""Raw values to the brightness that the methods, and the trainer, take."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_scfnet.core.lazy import Box
-from napari_scfnet.fusion.devices import CPU
-from napari_scfnet.fusion.scene import Scene
+from napari_scfnet.core.kinds import Kind
+from napari_scfnet.fusion.survey.floors import height
 from napari_scfnet.fusion.survey.tones import Tone
+from napari_scfnet.network.tone import roll_off
+
+BRIGHTEST = 16.0  # times the range; nothing beyond could still be told apart
+LIGHT_MIDDLE = 0.33  # where transmitted light's median goes, so that stains have room above it
+BRIGHT_LIGHT_MIDDLE = 0.45  # times the median, if that is more
+LIGHT_KNEE = 0.2  # above the median
+LIGHT_TOP = 0.85
+LEAST_TOE = 0.15  # the slope of transmitted light at black
 
 
-def to_tensor(values: np.ndarray, device: torch.device) -> Tensor:
-    """Move values in their own small type where the device has it, and make them float32."""
-    if values.itemsize > 4 or device.type == "mps":
-        values = values.astype(np.float32)
-    return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(device).float()
+@dataclass(frozen=True)
+class Shading:
+    """How one source's values become brightness.
+
+    It is `shaped` for a model that knows kinds. Otherwise it is clipped to 0..1.
+    """
+
+    tone: Tone
+    weight: float = 1
+    shaped: bool = False
+
+    @property
+    def glows(self) -> bool:
+        """Whether it is denoised and laid on the backdrop. Its weight then acts afterwards."""
+        return self.shaped and self.tone.kind in (Kind.STAIN, Kind.UPTAKE)
+
+    @property
+    def middle(self) -> float:
+        """The median brightness."""
+        return float(self._toned(torch.tensor(self.tone.middle or 0.0)))
+
+    def upload(self, values: np.ndarray, device: torch.device) -> Tensor:
+        """Values for `apply`: in their own small type, or else scaled before digits are lost."""
+        if values.dtype.name not in ("uint8", "uint16", "int16") or device.type == "mps":
+            exact = np.result_type(values.dtype, np.float32).type
+            low, span = self._start_and_span()
+            with np.errstate(over="ignore", invalid="ignore"):
+                scaled = (values - exact(low)) / exact(span)
+            values = scaled.clip(-BRIGHTEST, BRIGHTEST).astype(np.float32, copy=False)
+        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(device)
+
+    def apply(self, values: Tensor, y: Tensor, x: Tensor) -> Tensor:
+        """`y` and `x` are the pixels' places in the field, from −1 to 1. NaN becomes black."""
+        level = self._scaled(values)
+        if self.tone.mix:
+            level = level @ level.new_tensor(self.tone.mix)
+        if self.glows and self.tone.floor:
+            level -= height(self.tone.floor, y, x)
+        if values.is_floating_point():
+            level.nan_to_num_(0)
+        return self._toned(level)
+
+    def picture(self, values: Tensor) -> Tensor:
+        """An RGB source's own colours, first, as shares of its full scale."""
+        low, span = self._start_and_span()
+        full = max(abs(self.tone.low), abs(self.tone.high))
+        rgb = self._scaled(values).mul_(span / full).add_(low / full)
+        return rgb.nan_to_num_(0).clamp_(0, 4).movedim(-1, 0)
+
+    def _start_and_span(self) -> tuple[float, float]:
+        """What to take from each value, or from each of R, G and B, and what to divide it by."""
+        return self.tone.low / sum(self.tone.mix or [1]), self.tone.high - self.tone.low
+
+    def _scaled(self, values: Tensor) -> Tensor:
+        if values.is_floating_point():
+            return values.clone(memory_format=torch.contiguous_format)
+        low, span = self._start_and_span()
+        return values.float().sub_(low).div_(span)
+
+    def _toned(self, level: Tensor) -> Tensor:
+        if self.glows:
+            # Noise below black must stay, or its mean would rise.
+            deviation = math.sqrt((self.tone.noise or [0])[0])
+            return level.clamp_(-4 * deviation - 0.1, BRIGHTEST)
+        level.clamp_(0, BRIGHTEST if self.shaped else 1)
+        if self.shaped and self.tone.kind == Kind.LIGHT:
+            level = _lowered(level, self.tone.middle or 0)
+        if self.weight > 1:  # along a curve that keeps white at white
+            return self.weight * level / (1 + (self.weight - 1) * level)
+        return level if self.weight == 1 else level.mul_(self.weight)
 
 
-def brightness(
-    values: np.ndarray,
-    tone: Tone,
-    device: torch.device,
-    weight: float = 1,
-    coverage: np.ndarray | None = None,
-) -> Tensor:
-    """Map values to 0..1, and NaN to 0. A `weight` above 1 brightens without clipping."""
-    low, span = tone.low, tone.high - tone.low
-    if values.itemsize > 2 and values.dtype != np.float32 and not tone.mix:
-        values = ((values - np.float64(low)) / span).clip(-1, 2)  # before digits are lost
-        low, span = 0, 1
-    tensor = to_tensor(values, device)
-    if tone.mix:
-        tensor = tensor @ tensor.new_tensor(tone.mix)
-    tensor = (tensor - low).div_(span).clamp_(0, 1)
-    if values.dtype.kind == "f":
-        tensor.nan_to_num_(0)
-    if weight > 1:
-        tensor = weight * tensor / (1 + (weight - 1) * tensor)
-    elif weight < 1:
-        tensor *= weight
-    return tensor if coverage is None else tensor * to_tensor(coverage, device)
-
-
-def read_plane(scene: Scene, tones: Sequence[Tone], box: Box) -> np.ndarray:
-    """The one plane in a TZYX box as (sources, Y, X) in 0..1, the base first."""
-    planes = []
-    for index in scene.order:
-        values, coverage = scene.sources[index].read(box)
-        planes.append(brightness(values, tones[index], CPU, coverage=coverage)[0, 0].numpy())
-    return np.stack(planes)
+def _lowered(level: Tensor, middle: float) -> Tensor:
+    """Transmitted light with room above it. Around its median, its detail keeps its size."""
+    middle = min(max(middle, 1e-3), 1)
+    target = min(middle, max(LIGHT_MIDDLE, BRIGHT_LIGHT_MIDDLE * middle))
+    slope = min(1, 2 * target / middle - LEAST_TOE)
+    bend = (slope * middle - target) / middle**2
+    toe = level.clamp(max=middle)
+    lowered = toe.mul(bend).add_(slope - 2 * bend * middle).mul_(toe)
+    lowered.add_(level.sub_(toe), alpha=slope)
+    return roll_off(lowered, max(target, LIGHT_MIDDLE) + LIGHT_KNEE, LIGHT_TOP)

@@ -1,126 +1,131 @@
-"""Colour: the fused brightness, tinted by each source where it has signal."""
+"""Colour: the hues of the shares, mixed in Oklab and set to the picture's lightness.
 
-import itertools
+A hue is Oklab's a and b over its L, which stay the same as a colour is dimmed. A tint is linear
+R, G and B over their luminance, less 1, so that grey is exactly 0. Both lie along a first axis.
+"""
+
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_scfnet.fusion.scene import Scene
-from napari_scfnet.fusion.survey.tones import LUMA, Tone
-from napari_scfnet.network import bands
+from napari_scfnet.fusion.hues import Hue
 
-# Green with magenta, then Okabe and Ito's set: all tell apart with colour blindness.
-DEFAULTS = ("#00ff00", "#ff00ff", "#56b4e9", "#e69f00", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
-FULL_TINT = 0.8  # a source's brightness, above its background, at which its hue is pure
-MOST_BOOST = 1.5
-TINY = 1e-3
-NEVER = 2.0  # a floor that nothing passes
-
-
-@dataclass(frozen=True)
-class Hue:
-    """A source's hue at each brightness, as (N, RGB) with a maximum of 1; None for its own RGB."""
-
-    table: np.ndarray | None
-    floor: float
-
-
-def choose_hues(
-    tones: Sequence[Tone], colors: Sequence[Any], defaults: Sequence[Any], base: int
-) -> list[Hue]:
-    """For each source: the colour given, else its own RGB, else its default.
-
-    Beside a base with colours of its own, a source without any adds brightness alone.
-    """
-    hues = []
-    for tone, color, default in zip(tones, colors, defaults, strict=True):
-        if color is None and tone.colorful:
-            hues.append(Hue(None, tone.floor))
-        elif color is None and tones[base].colorful:
-            hues.append(Hue(_table("white"), NEVER))
-        else:
-            hues.append(Hue(_table(default if color is None else color), tone.floor))
-    return hues
-
-
-def stated_colors(scene: Scene, colors: Sequence[Any]) -> list[Any]:
-    """Each source's colour as given, else as in its file, where grey says nothing."""
-    stored = (next(iter(source.stack.colors), None) for source in scene.sources)
-    hues = (color if color and min(color) < max(color) else None for color in stored)
-    return [hue if given is None else given for given, hue in zip(colors, hues, strict=True)]
-
-
-def default_colors(scene: Scene, colors: Sequence[Any]) -> list[str]:
-    """The defaults in turn for the other sources that have no colour."""
-    defaults = itertools.cycle(DEFAULTS)
-    return [
-        next(defaults) if c is None and i != scene.base else "white" for i, c in enumerate(colors)
+# Ottosson, "A perceptual color space for image processing", 2020.
+RGB_TO_CONES = np.array(
+    [
+        [0.4122214708, 0.5363325363, 0.0514459929],
+        [0.2119034982, 0.6806995451, 0.1073969566],
+        [0.0883024619, 0.2817188376, 0.6299787005],
     ]
+)
+CONES_TO_OKLAB = np.array(
+    [
+        [0.2104542553, 0.7936177850, -0.0040720468],
+        [1.9779984951, -2.4285922050, 0.4505937099],
+        [0.0259040371, 0.7827717662, -0.8086757660],
+    ]
+)
+LUMINANCE = np.array([[0.2126, 0.7152, 0.0722]])
+CONES_TO_RGB = np.linalg.inv(RGB_TO_CONES)
+MATRICES = {
+    "cones": RGB_TO_CONES,
+    "oklab": CONES_TO_OKLAB,
+    "hue to cones": np.linalg.inv(CONES_TO_OKLAB)[:, 1:],
+    "excess and luminance": np.vstack([(np.eye(3) - LUMINANCE), LUMINANCE]) @ CONES_TO_RGB,
+    "luminance": LUMINANCE,
+    "luma": np.array([[0.299, 0.587, 0.114]]),
+}
+# sRGB is this power of its values plus this offset.
+GAMMA = 2.4
+OFFSET = 0.055
+
+GREYNESS = 0.45  # how strongly a share without a hue pales the others
+FAINT = 0.05  # a share below this has hardly any colour, as it may be background
+DIMMEST = 0.04  # on black, colours come in up to this share
+TINY = 1e-6
 
 
-def _table(color: Any) -> np.ndarray:
-    import cmap
+def mix(shares: Sequence[Tensor], hues: Sequence[Hue], own: dict[int, Tensor]) -> Tensor:
+    """The tint of the shares together.
 
-    table = None
-    if isinstance(color, str):
-        with suppress(ValueError):
-            table = np.array([tuple(cmap.Color(color))[:3]])
-    try:
-        if table is None and isinstance(color, str):
-            table = cmap.Colormap(color).lut(256)[:, :3]
-        elif table is None:
-            table = np.array(color, float, ndmin=2)[:, [0, 1, 2]].clip(0)
-    except (ValueError, TypeError, IndexError) as error:
-        raise ValueError(
-            f"{color!r} is no colour. Give a name, '#rrggbb', RGB in 0..1, or a colormap's name."
-        ) from error
-    table = table[table.max(1) > 0] if table.any() else np.ones((1, 3))
-    table = table / table.max(1, keepdims=True)
-    return np.array(table[-1:] if np.allclose(table, table[-1], atol=0.02) else table, np.float32)
-
-
-def colorize(fused: Tensor, sources: Tensor, pictures: Tensor, hues: Sequence[Hue]) -> Tensor:
-    """Turn (windows, Y, X) brightness into (RGB, windows, Y, X).
-
-    `sources` and `hues` have the base first. `pictures` holds, in the same order, the R, G and B
-    of the sources that bring their own hue. Tints are mixed at half size, which also evens noise.
+    Their hues are divided by the root of their squares and not by their sum, so that many stains
+    together keep a strong colour, and each still moves it.
     """
-    own = iter(pictures.unflatten(0, (-1, 3)))
-    levels = bands.halve(sources)
-    floors = levels.new_tensor([hue.floor for hue in hues[1:]]).view(-1, 1, 1, 1)
-    signals = ((levels[1:] - floors) / ((1 - floors).abs() * FULL_TINT)).clamp_(0, 1)
-    picture = next(own) if hues[0].table is None else None
-    base_tint = (
-        levels.new_ones(3, 1, 1, 1) if picture is not None else _tint(hues[0], levels[0], own)
-    )
-    # A white base gives way to the others' colours; a coloured one mixes with them.
-    strongest = signals.amax(0) if len(signals) else 0
-    base_share = (levels[0] + TINY) * (1 - strongest * base_tint.amin(0))
-    others = torch.zeros(3, *base_share.shape, device=fused.device)
-    for hue, level, signal in zip(hues[1:], levels[1:], signals, strict=True):
-        others.addcmul_(signal, _tint(hue, level, own))
-    mixed = others + base_share * base_tint
-    peak = mixed.amax(0).clamp_(min=TINY**2)
-    if picture is None:
-        return bands.double(mixed / peak).mul_(fused)
-    luma = torch.tensordot(picture.new_tensor(LUMA), picture, 1)
-    # Where another source brightens a dark picture, its hue is mostly noise and must not grow too.
-    own_tint = 1 + (picture - luma) / (torch.maximum(luma, fused / MOST_BOOST) + TINY)
-    tint = bands.double(others / peak) + bands.double(base_share / peak) * own_tint
-    rgb = tint * fused
-    return rgb / rgb.amax(0).clamp_(min=1)  # dimming all three keeps the hue; clipping would not
+    mixed = shares[0].new_zeros(2, *shares[0].shape)
+    squares = torch.full_like(shares[0], TINY**2)
+    pale = torch.zeros_like(squares)
+    for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):
+        if hue.is_ground:
+            pale.add_(share, alpha=GREYNESS)
+            if index in own:
+                mixed.addcmul_(share, hue_of(own[index]), value=GREYNESS)
+            continue
+        signal = (share - hue.background).relu_()
+        amount = signal - signal.clamp(max=FAINT) * (1 - signal.clamp(max=FAINT) / (2 * FAINT))
+        squares.addcmul_(amount, amount)
+        mixed.addcmul_(amount, hue_of(own[index]) if index in own else _look_up(hue, share))
+    mixed /= squares.sqrt_().add_(pale.relu_()).clamp_(min=DIMMEST)
+    cones = _times("hue to cones", mixed).add_(1).pow_(3).sub_(1)
+    linear = _times("excess and luminance", cones)
+    return linear[:3].div_(linear[3].add_(1).clamp_(min=0.05))
 
 
-def _tint(hue: Hue, level: Tensor, own: Any) -> Tensor:
-    if hue.table is None:
-        picture = bands.halve(next(own)) + TINY
-        return picture / picture.amax(0)
-    table = torch.from_numpy(hue.table).to(level.device).T
-    if len(hue.table) == 1:
-        return table.view(3, 1, 1, 1)
-    return table[:, (level * (len(hue.table) - 1)).round().long()]
+def as_light_as(grey: Tensor, tint: Tensor) -> Tensor:
+    """RGB with exactly the lightness of `grey`. Where a screen cannot show it, the colour pales."""
+    lifted = grey + OFFSET
+    headroom = _power((1 + OFFSET) / lifted, GAMMA).sub_(1).clamp_(min=TINY)
+    excess = torch.maximum(tint.amax(0).div_(headroom), tint.amin(0).neg_()).clamp_(min=1)
+    factors = _power(tint.div_(excess).add_(1), 1 / GAMMA)
+    return torch.addcmul(grey, lifted, factors.sub_(1)).clamp_(0, 1)
+
+
+def as_bright_as(grey: Tensor, tint: Tensor) -> Tensor:
+    """RGB whose largest is `grey`."""
+    linear = tint.add_(1)
+    factors = _power(linear.div_(linear.amax(0)), 1 / GAMMA)
+    return torch.addcmul(grey, grey + OFFSET, factors.sub_(1)).clamp_(0, 1)
+
+
+def hue_of(rgb: Tensor) -> Tensor:
+    oklab = _times("oklab", _power(_times("cones", _linear(rgb)), 1 / 3))
+    return oklab[1:] / oklab[0]
+
+
+def lightness_beyond_luma(rgb: Tensor) -> Tensor:
+    """By what share a colour is lighter than the grey of its luma."""
+    grey = _power(_times("luminance", _linear(rgb)), 1 / GAMMA)
+    return (grey / (_times("luma", rgb) + OFFSET))[0] - 1
+
+
+def _look_up(hue: Hue, share: Tensor) -> Tensor:
+    table = _table(hue, share.device)
+    if table.shape[1] == 1:
+        return table.view(2, 1, 1, 1)
+    rows = (share.clamp(0, 1) * (table.shape[1] - 1)).round_().long()
+    return table[:, rows]
+
+
+def _table(hue: Hue, device: torch.device) -> Tensor:
+    return hue_of(torch.tensor(hue.table, dtype=torch.float32, device=device).T)
+
+
+def _linear(rgb: Tensor) -> Tensor:
+    """Up to a common factor."""
+    return _power(rgb + OFFSET, GAMMA)
+
+
+def _power(values: Tensor, exponent: float) -> Tensor:
+    return values.clamp(min=TINY**2).log_().mul_(exponent).exp_()
+
+
+def _times(name: str, planes: Tensor) -> Tensor:
+    product = _matrix(name, planes.device) @ planes.flatten(1)
+    return product.view(-1, *planes.shape[1:])
+
+
+@cache
+def _matrix(name: str, device: torch.device) -> Tensor:
+    return torch.tensor(MATRICES[name], dtype=torch.float32, device=device)

@@ -1,26 +1,31 @@
 """Which device runs the network, and how tiles share it."""
 
+import itertools
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import numpy as np
 import torch
 
+from napari_scfnet.network.gains import weigh_backdrop
 from napari_scfnet.network.model import load_model
 
-CPU_WINDOWS = 24  # per batch, over all sources: about what the caches hold
-GPU_WINDOWS = 2048
+CPU_SIDE = 512  # of a block: about what the caches hold
+GPU_SIDE = 4096
+SMALLEST_SIDE = 64
+STUDIED_BLOCKS = 8  # the network takes stains together, up to so many blocks' worth of them
 
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory")
 CPU = torch.device("cpu")
 
 _cores = torch.get_num_threads()
 _cpu_users: set[int] = set()
 _turns: dict[torch.device, AbstractContextManager[object]] = {CPU: nullcontext()}
-_batches: dict[torch.device, int] = {}
+_thread = threading.local()  # its `halvings` of the side, while a device is short of memory
 
 
 @cache
@@ -49,7 +54,7 @@ def turn(device: torch.device) -> AbstractContextManager[object]:
 @contextmanager
 def using(device: torch.device) -> Iterator[None]:
     """Take a turn on a GPU, or a fair share of the CPU's cores, for inference in this thread."""
-    with torch.inference_mode(), turn(device):
+    with torch.inference_mode(), turn(device), _memory_errors(device):
         if device != CPU:
             yield
             return
@@ -60,6 +65,17 @@ def using(device: torch.device) -> Iterator[None]:
         finally:
             _cpu_users.discard(threading.get_ident())
             torch.set_num_threads(_cores)
+
+
+@contextmanager
+def _memory_errors(device: torch.device) -> Iterator[None]:
+    """Only CUDA has a class of its own for running out of memory."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not (isinstance(error, torch.OutOfMemoryError) or OUT_OF_MEMORY.search(str(error))):
+            raise
+        raise MemoryError(f"The device {device} is out of memory. Use a smaller tile.") from None
 
 
 def note_cores() -> None:
@@ -81,16 +97,27 @@ def keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def batch_size(device: torch.device) -> int:
-    return _batches.get(device, CPU_WINDOWS if device.type == "cpu" else GPU_WINDOWS)
+def block_side(device: torch.device) -> int:
+    usual = CPU_SIDE if device.type == "cpu" else GPU_SIDE
+    return max(SMALLEST_SIDE, usual >> getattr(_thread, "halvings", 0))
 
 
-def shrink_batch(device: torch.device) -> None:
-    """Halve the batch after the device ran out of memory."""
-    if batch_size(device) == 1:
-        _batches.pop(device, None)  # another program may have had it, for a while
-        raise MemoryError(f"The device {device} is out of memory. Use a smaller tile, or the CPU.")
-    _batches[device] = batch_size(device) // 2
+def study_pixels(device: torch.device) -> int:
+    return STUDIED_BLOCKS * block_side(device) ** 2
+
+
+def run(device: torch.device, work: Callable[..., None], *arguments: object) -> None:
+    """Call `work` with the device and the arguments, in smaller blocks while memory runs out."""
+    try:
+        for _thread.halvings in itertools.count():
+            try:
+                with using(device):
+                    return work(device, *arguments)
+            except MemoryError:
+                if block_side(device) == SMALLEST_SIDE:
+                    raise
+    finally:
+        _thread.halvings = 0
 
 
 def _mps_works() -> bool:
@@ -99,11 +126,12 @@ def _mps_works() -> bool:
         return False
     model = load_model("general")
     mps = torch.device("mps")
-    windows = torch.rand(2, 1, 128, 128, generator=torch.Generator().manual_seed(0))
+    shrunk = torch.rand(2, 2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
     try:
         with turn(mps):
-            found = model.on(mps).mix(windows.to(mps), 1).cpu()
-        return torch.allclose(found, model.network.mix(windows, 1), atol=2e-3)
+            found, _ = weigh_backdrop(model.on(mps), shrunk.to(mps), (0, 0), 1)
+            expected, _ = weigh_backdrop(model.network, shrunk, (0, 0), 1)
+            return torch.allclose(found.cpu(), expected, atol=2e-3)
     except RuntimeError:
         return False
 

@@ -13,7 +13,7 @@ from napari_scfnet.fusion.result import fused_stack
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import Settings, Stage, settings_for
 from napari_scfnet.fusion.sources import Sources
-from napari_scfnet.fusion.survey.surveying import Survey
+from napari_scfnet.fusion.survey.survey import Survey
 
 SURVEY_SETTINGS = (*Settings.names(Stage.SURVEY), "model", "device")
 

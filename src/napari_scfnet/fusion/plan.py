@@ -6,26 +6,28 @@ settings → scene → sample → survey → plan
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from napari_scfnet.core.errors import RangesWithSurveyError
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.notes import note
 from napari_scfnet.core.progress import Progress, quiet
 from napari_scfnet.fusion import devices
-from napari_scfnet.fusion.color import Hue, choose_hues, default_colors, stated_colors
+from napari_scfnet.fusion.brightness import Shading
+from napari_scfnet.fusion.dyes import stated_kinds
+from napari_scfnet.fusion.hues import Hue, choose_hues, stated_color, usual_colors
 from napari_scfnet.fusion.scene import Scene, arrange
 from napari_scfnet.fusion.settings import Settings, Stage
-from napari_scfnet.fusion.sources import Sources, each, each_range
-from napari_scfnet.fusion.survey.surveying import (
-    RANGE_WINDOWS,
-    Survey,
-    measure,
-    pool,
-    take_sample,
-)
+from napari_scfnet.fusion.sources import Sources, choose, each, each_range, split
+from napari_scfnet.fusion.survey.measuring import Surveyor
+from napari_scfnet.fusion.survey.sample import SAMPLED_WINDOWS, Sample, pool, take_sample
+from napari_scfnet.fusion.survey.survey import Survey
 from napari_scfnet.network.model import Model, ModelLike, load_model
+
+MANY_FIELDS = 8  # from which a survey's floors are those of the microscope, not of one image
 
 Value = TypeVar("Value")
 
@@ -47,6 +49,10 @@ class Plan:
     hues: tuple[Hue, ...]  # none for a grey result
     dtype: np.dtype
     inputs: Scene  # with the sources that have no weight, whose files are inputs all the same
+
+    def shading(self, index: int) -> Shading:
+        is_shaped = self.model is not None and self.model.network.config.kinds
+        return Shading(self.survey.tones[index], self.weights[index], is_shaped)
 
 
 class PlanCache:
@@ -92,30 +98,32 @@ def make_plan(
     if isinstance(sources, Scene):
         inputs = sources
     else:
+        settings = with_base_of(survey, sources, settings)
         inputs = make_scene(sources, settings, cache=cache, progress=progress)
     count = len(inputs.sources)
     weights = each(settings.weights, count, "weights", 1.0)
-    colors = stated_colors(inputs, each(settings.colors, count, "colors"))
     used = [index for index in range(count) if weights[index] > 0]
     scene = inputs.only(used)
 
+    sample = partial(_sample, inputs, used, settings, cache, progress)
+    kinds = _pick(_given_kinds(settings, count), used)
+    surveyor = Surveyor(scene, sample, kinds, settings.flatten, model, settings.device, progress)
     if survey is None:
-        survey = _survey(inputs, used, settings, model, cache, progress)
+        ranges = _pick(each_range(settings.ranges, count), used)
+        key = (settings.up_to(Stage.SURVEY), used, model and model.hash)
+        survey = cache.get("survey", key, partial(surveyor.measure, ranges))
     else:
-        survey.check(inputs, model)
-        survey = survey.only(used, scene.base)
+        survey = surveyor.complete(survey.matched(inputs).only(used, scene.base))
 
-    hues: list[Hue] = []
-    if settings.color:
-        defaults = default_colors(inputs, colors)
-        hues = choose_hues(survey.tones, _pick(colors, used), _pick(defaults, used), scene.base)
+    stated, usual = _colors(inputs, used, survey, settings)
+    hues = choose_hues(survey.tones, stated, usual, scene.base) if settings.color else []
     return Plan(
         settings=settings,
         scene=scene,
         survey=survey,
         model=model,
         weights=_pick(weights, used),
-        colors=_pick(colors, used),
+        colors=stated,
         hues=tuple(hues),
         dtype=np.dtype(settings.dtype or _usual_dtype(inputs)),
         inputs=inputs,
@@ -138,24 +146,42 @@ def make_scene(
     return scene
 
 
+def with_base_of(survey: Survey | None, sources: Sources, settings: Settings) -> Settings:
+    """Unless the settings name a base, it is the survey's."""
+    if survey is None or settings.base is not None:
+        return settings
+    places = survey.places_of(choose(split(sources), settings.channels))
+    return settings.changed(base=places.index(survey.base)) if survey.base in places else settings
+
+
 def survey_together(scenes: Sequence[Scene], settings: Settings, progress: Progress) -> Survey:
     """One survey of many scenes of the same sources, for `make_plan` to treat them all alike.
 
     A scene whose pixels cannot be read is passed over; it fails again when it is fused.
     """
-    windows = math.ceil(2 * RANGE_WINDOWS / len(scenes))
+    windows = math.ceil(2 * SAMPLED_WINDOWS / len(scenes))
     samples = []
     failures = []
-    for scene in scenes:
+    for number, scene in enumerate(scenes):
         try:
-            samples.append(take_sample(scene, progress, windows))
+            samples.append(take_sample(scene, progress, windows, number * windows))
         except OSError as error:
             failures.append(error)
     if not samples:
         raise failures[-1]
     first = scenes[0]
-    ranges = each_range(settings.ranges, len(first.sources))
-    return measure(pool(samples), first, ranges, model_for(settings), settings.device)
+    count = len(first.sources)
+    pooled = pool(samples)
+    kinds = _given_kinds(settings, count)
+    model = model_for(settings)
+    surveyor = Surveyor(
+        first, lambda: pooled, kinds, settings.flatten, model, settings.device, progress
+    )
+    survey = surveyor.measure(each_range(settings.ranges, count))
+    are_alike = len({scene.shape[2:] for scene in scenes}) == 1
+    if are_alike and len(samples) >= MANY_FIELDS:
+        return survey.changed(field=first.shape[2:])
+    return survey
 
 
 def model_for(settings: Settings) -> Model | None:
@@ -170,31 +196,32 @@ def check_ranges(settings: Settings, survey: Survey | None) -> None:
         raise RangesWithSurveyError("A survey holds its own ranges.")
 
 
-def _survey(
-    inputs: Scene,
-    used: list[int],
-    settings: Settings,
-    model: Model | None,
-    cache: PlanCache,
-    progress: Progress,
-) -> Survey:
-    """The survey of the sources that are `used`."""
-    ranges = each_range(settings.ranges, len(inputs.sources))
+def _given_kinds(settings: Settings, count: int) -> list[Kind | None]:
+    return [kind and Kind(kind) for kind in each(settings.kinds, count, "kinds")]
 
-    def make() -> Survey:
-        sample = _sample(inputs, used, settings, cache, progress)
-        scene = inputs.only(used)
-        return measure(sample, scene, _pick(ranges, used), model, settings.device, progress)
 
-    key = (settings.up_to(Stage.SURVEY), used, model and model.hash)
-    return cache.get("survey", key, make)
+def _colors(
+    inputs: Scene, used: list[int], survey: Survey, settings: Settings
+) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The stated and the usual colours. A source without weight keeps its own from the others."""
+    stacks = [source.stack for source in inputs.sources]
+    given = each(settings.colors, len(stacks), "colors")
+    stated = list(map(stated_color, stacks, given))
+    if not settings.color:
+        return _pick(stated, used), ()
+    kinds = stated_kinds(stacks)
+    if kinds[inputs.base] is None:
+        kinds[inputs.base] = Kind.ANATOMY
+    for index, tone in zip(used, survey.tones, strict=True):
+        kinds[index] = tone.kind
+    return _pick(stated, used), _pick(usual_colors(stacks, kinds, stated, inputs.base), used)
 
 
 def _sample(
     inputs: Scene, used: list[int], settings: Settings, cache: PlanCache, progress: Progress
-) -> list[np.ndarray]:
+) -> list[Sample]:
     """Each source is read once, and only when it first has a weight."""
-    by_source: dict[int, np.ndarray] = cache.get("sample", settings.up_to(Stage.SCENE), dict)
+    by_source: dict[int, Sample] = cache.get("sample", settings.up_to(Stage.SCENE), dict)
     unread = [index for index in used if index not in by_source]
     if unread:
         by_source.update(zip(unread, take_sample(inputs.only(unread), progress), strict=True))

@@ -39,6 +39,8 @@ def fused_stack(plan: Plan, region: Region | None = None) -> Stack:
         name="Fused",
         channels=["Fused"],
         colors=[],
+        kinds=[],
+        wavelengths=[],
         images=(),
         notes=(),
         full_scale=True,
@@ -69,6 +71,8 @@ def _record(plan: Plan) -> Record:
             "align": settings.align,
             "drift": settings.drift,
             "project": settings.project,
+            "noise": settings.noise,
+            "flatten": settings.flatten,
         },
     }
     return Record(**content)
@@ -76,13 +80,17 @@ def _record(plan: Plan) -> Record:
 
 def _source_entry(plan: Plan, index: int) -> dict[str, Any]:
     source = plan.scene.sources[index]
+    tone = plan.survey.tones[index]
     files = source.stack.files
     entry: dict[str, Any] = {
         "name": source.stack.name,
         "file": files[0].name if files else None,
         "range": plan.survey.ranges[index],
         "weight": plan.weights[index],
+        "kind": tone.kind,
     }
+    if tone.floor:
+        entry["floor"] = tone.floor
     if source.registration:
         entry["registration"] = source.registration
     return entry

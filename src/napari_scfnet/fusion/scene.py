@@ -15,6 +15,7 @@ from napari_scfnet.core.lazy import Box
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
+from napari_scfnet.fusion.dyes import stated_base
 from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.fusion.sources import Sources, choose, find, split
 
@@ -95,7 +96,7 @@ def arrange(sources: Sources, settings: Settings, progress: Progress) -> Scene:
     """Name the sources and put them on the base's grid."""
     stacks = choose(split(sources), settings.channels)
     names = [stack.name for stack in stacks]
-    base = find(settings.base, names)
+    base = stated_base(stacks) if settings.base is None else find(settings.base, names)
     for index in {find(choice, names) for choice in settings.invert}:
         stacks[index] = replace(stacks[index], inverted=not stacks[index].inverted)
     if settings.project:

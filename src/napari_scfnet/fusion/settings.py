@@ -11,18 +11,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any, Protocol, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import Field, InstanceOf, field_validator, model_validator
 
 from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.core.checked import Checked, check_format, json_hash, quoted, read_json
+from napari_scfnet.core.kinds import Kind
 
 METHODS = ("scfnet", "max", "mean", "add", "pyramid")
 DTYPES = ("uint8", "uint16", "float32")
 ALIGNMENTS = ("shift", "rigid", "affine")
 DEVICES = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
+MAX_NOISE = 4
 MIN_TILE = 16
 MAX_TILE = 8192
 FORMAT = 1
@@ -69,7 +71,7 @@ class Settings(Checked):
     """
 
     channels: Annotated[list[int | str] | None, Option(Stage.SCENE, SOURCES)] = None
-    base: Annotated[int | str, Option(Stage.SCENE, "a source's name or index")] = 0
+    base: Annotated[int | str | None, Option(Stage.SCENE, "a source's name or index")] = None
     method: Annotated[str, Option(Stage.PICTURE, f"one of {', '.join(METHODS)}")] = "scfnet"
     model: Annotated[
         str | InstanceOf[LoadedModel], Option(Stage.PICTURE, "a name, a file or a trained model")
@@ -78,6 +80,14 @@ class Settings(Checked):
         list[Range | None] | Range | None,
         Option(Stage.SURVEY, "a low and a high value, or such a pair or none for each source"),
     ] = None
+    kinds: Annotated[
+        list[Literal["light", "stain", "anatomy", "uptake"] | None] | None,
+        Option(Stage.SURVEY, f"a list with {', '.join(Kind)} or none for each source"),
+    ] = None
+    flatten: Annotated[bool, Option(Stage.SURVEY, SWITCH)] = True
+    noise: Annotated[
+        float, Field(ge=0, le=MAX_NOISE), Option(Stage.PICTURE, f"0 to {MAX_NOISE}")
+    ] = 1.0
     weights: Annotated[
         list[float] | None, Option(Stage.PICTURE, "a list of numbers that are 0 or more")
     ] = None
@@ -108,7 +118,8 @@ class Settings(Checked):
         keywords = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
-            if value != field.default and (names is None or name in names):
+            is_stated = value != field.default or (name == "color" and self.colors is not None)
+            if is_stated and (names is None or name in names):
                 keywords[name] = copy.deepcopy(value) if isinstance(value, list) else value
         return keywords
 
@@ -167,7 +178,8 @@ class Settings(Checked):
                 similar = difflib.get_close_matches(name.lower(), cls.model_fields, 1)
                 hint = f" Did you mean {similar[0]!r}?" if similar else ""
                 raise ValueError(f"There is no setting {name!r}.{hint}")
-        return {name: _plain(value) for name, value in given.items() if value is not None}
+        values = {name: _plain(value) for name, value in given.items() if value is not None}
+        return {"color": "colors" in values} | values
 
     @field_validator("method")
     @classmethod
@@ -256,6 +268,8 @@ def _plain(value: Any) -> Any:
     """Arrays and other sequences as lists, NumPy's scalars as Python's, and paths as text."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, Kind):
+        return value.value
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     if hasattr(value, "__array__") and not isinstance(value, type):

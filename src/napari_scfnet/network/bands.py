@@ -1,60 +1,71 @@
-"""Frequency bands of square windows, as a Laplacian pyramid.
+"""Frequency bands of (..., Y, X) planes, as a Laplacian pyramid.
 
-Every filter is a product with two small matrices. On a window that is faster than a
-one-channel convolution, forwards and backwards, on the CPU and on a GPU.
+The filters are sums of slices, which on single planes is several times faster than a convolution.
 """
 
-from functools import cache
-
 import torch
+import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
-HALVING_BLUR = 0.8  # pixels of the finer level
-DOUBLING_BLUR = 0.9
-LOW_BLUR = 1.25  # pixels of the coarsest level
+LATTICE = 16
+"""Planes begin and end on multiples of this, so that every tile has the same pyramid."""
 
 
-@cache
-@torch.inference_mode(False)  # the cached matrix also serves training
-def _filter(old: int, new: int, sigma: float, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """The (new, old) matrix that blurs and resizes; `sigma` counts pixels of the finer side."""
-    finer = max(old, new)
-    source, target = ((torch.arange(n) + 0.5) * finer / n for n in (old, new))
-    distance = (target[:, None] - source) / sigma
-    weights = torch.exp(-(distance**2) / 2) * (distance.abs() < 4)
-    return (weights / weights.sum(1, keepdim=True)).to(device, dtype)
+def halve(planes: Tensor) -> Tensor:
+    """Blur by 1, 3, 3, 1 along both axes, and keep every second pixel."""
+    padded = _padded(planes)
+    outer = padded[..., :-3:2, :] + padded[..., 3::2, :]
+    inner = padded[..., 1:-2:2, :] + padded[..., 2:-1:2, :]
+    rows = outer.add_(inner, alpha=3)
+    outer = rows[..., :-3:2] + rows[..., 3::2]
+    inner = rows[..., 1:-2:2] + rows[..., 2:-1:2]
+    return outer.add_(inner, alpha=3).mul_(1 / 64)
 
 
-def resize(images: Tensor, side: int, sigma: float) -> Tensor:
-    """Blur (..., n, n) images and sample them at (..., side, side)."""
-    old = images.shape[-1]
-    matrix = _filter(old, side, sigma, images.device, images.dtype)
-    flat = images.reshape(-1, old, old)
-    rows = matrix.expand(len(flat), -1, -1)
-    resized = torch.bmm(rows, flat) @ matrix.T if side > old else torch.bmm(rows, flat @ matrix.T)
-    return resized.view(*images.shape[:-2], side, side)
+def double(planes: Tensor) -> Tensor:
+    """Interpolate linearly to twice the size."""
+    padded = _padded(planes)
+    middle = padded[..., 1:-1]
+    left = middle.lerp(padded[..., :-2], 0.25)
+    right = middle.lerp(padded[..., 2:], 0.25)
+    # As the two parts of a complex number, they interleave twice as fast as by `stack`.
+    wide = torch.view_as_real(torch.complex(left, right)).flatten(-2)
+    middle = wide[..., 1:-1, :]
+    upper = middle.lerp(wide[..., :-2, :], 0.25)
+    lower = middle.lerp(wide[..., 2:, :], 0.25)
+    return torch.stack([upper, lower], -2).flatten(-3, -2)
 
 
-def halve(images: Tensor) -> Tensor:
-    return resize(images, images.shape[-1] // 2, HALVING_BLUR)
+def blur(planes: Tensor, halvings: int = 1) -> Tensor:
+    """What is left of the planes without their finest bands."""
+    return double(blur(halve(planes), halvings - 1)) if halvings else planes
 
 
-def double(images: Tensor) -> Tensor:
-    return resize(images, images.shape[-1] * 2, DOUBLING_BLUR)
+def shrink(planes: Tensor, halvings: int) -> Tensor:
+    """The planes at a smaller size, stacked on the strength of the last band that this took."""
+    for _ in range(halvings - 1):
+        planes = halve(planes)
+    smaller = halve(planes)
+    band = planes - double(smaller)
+    return torch.stack([smaller, halve(band.abs())])
 
 
-def split(images: Tensor) -> tuple[list[Tensor], Tensor]:
-    """The fine, middle, coarse and low bands, and the images at half size.
+def mix(planes: Tensor, weights: Tensor) -> Tensor:
+    """The sum of a pyramid's levels, each times its weight.
 
-    The bands have 1, 1/2, 1/4 and 1/4 of the images' side.
+    `weights` has a small plane for each level from the finest on. Its last plane is no weight,
+    but the sum of all the levels from that size down.
     """
-    half = halve(images)
-    quarter = halve(half)
-    low = resize(quarter, quarter.shape[-1], LOW_BLUR)
-    return [images - double(half), half - double(quarter), quarter - low, low], half
+    if len(weights) == 1:
+        return weights[0]
+    weight = weights[0]
+    for _ in weights[1:]:
+        weight = double(weight)
+    coarser = mix(halve(planes), weights[1:]) if len(weights) > 2 else weights[1]
+    return double(coarser).addcmul_(weight, planes)
 
 
-def merge(bands: list[Tensor]) -> Tensor:
-    """The inverse of `split`."""
-    fine, middle, coarse, low = bands
-    return double(double(coarse + low) + middle) + fine
+def _padded(planes: Tensor) -> Tensor:
+    flat = planes.reshape(-1, *planes.shape[-2:])
+    padded = F.pad(flat, (1, 1, 1, 1), "replicate")
+    return padded.view(*planes.shape[:-2], *padded.shape[-2:])

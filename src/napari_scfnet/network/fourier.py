@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from napari_scfnet.network.layers import Conv
+from napari_scfnet.network.windows import WINDOW, Lattice, Origin
 
 
 def fourier_matrices(side: int, kept: int) -> tuple[Tensor, Tensor]:
@@ -33,8 +34,11 @@ class FourierBlock(nn.Module):
     along_y: Tensor
     along_x: Tensor
 
-    def __init__(self, width: int, side: int) -> None:
+    def __init__(self, width: int, scale: int) -> None:
+        """Each pixel of the features covers `scale` of the image's along a side."""
         super().__init__()
+        side = WINDOW // scale
+        self.scale = scale
         self.kept = side // 4
         along_y, along_x = fourier_matrices(side, self.kept)
         self.register_buffer("along_y", along_y, persistent=False)
@@ -46,12 +50,16 @@ class FourierBlock(nn.Module):
         for merge in (self.spatial_merge, self.channel_merge):
             nn.init.zeros_(merge.weight)
 
-    def forward(self, features: Tensor) -> Tensor:
-        spectrum = self.transform(features)
+    def forward(self, features: Tensor, origin: Origin) -> Tensor:
+        planes = features.flatten(0, 1)
+        lattice = Lattice(planes, origin, self.scale)
+        windows = lattice.cut(planes)
+        spectrum = self.transform(windows)
         spatial = self.spatial(spectrum.flatten(-2)).relu_().view_as(spectrum)
         change = self.spatial_merge(spatial)
         change = change + self.channel_merge(self.channel(spectrum + change).relu_())
-        return self.add_inverse(features, change)
+        changes = self.inverse(change).view_as(windows)
+        return features + lattice.blend(changes).view_as(features)
 
     def transform(self, features: Tensor) -> Tensor:
         """(..., Y, X, features) to (..., Y frequency, X frequency, real or imaginary, features)."""
@@ -60,11 +68,12 @@ class FourierBlock(nn.Module):
         spectrum = _multiply(self.along_x, rows.view(-1, 2 * side, width))
         return spectrum.view(-1, self.kept, 2 * self.kept, 2, width)
 
-    def add_inverse(self, features: Tensor, spectrum: Tensor) -> Tensor:
-        side, width = features.shape[-2:]
+    def inverse(self, spectrum: Tensor) -> Tensor:
+        side = self.along_y.shape[1]
+        width = spectrum.shape[-1]
         rows = _multiply(self.along_x.T, spectrum.view(-1, 4 * self.kept, width))
-        change = _multiply(self.along_y.T, rows.view(-1, 2 * self.kept, side * width))
-        return features + change.view_as(features)
+        windows = _multiply(self.along_y.T, rows.view(-1, 2 * self.kept, side * width))
+        return windows.view(-1, side, side, width)
 
 
 def _multiply(matrix: Tensor, batch: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Small layers over features laid out as (sources, windows, Y, X, features)."""
+"""Small layers over features laid out as (sources, planes, Y, X, features)."""
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +18,7 @@ class Conv(nn.Conv2d):
 
 
 def per_feature(features: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
-    """`features * factor + offset`, given both as (sources, windows or 1, features)."""
+    """`features * factor + offset`, given both as (sources, planes or 1, features)."""
     # Repeating them along X gives the CPU long rows to vectorise.
     side = features.shape[-2]
     factor, offset = (values[:, :, None].repeat(1, 1, 1, side) for values in (factor, offset))

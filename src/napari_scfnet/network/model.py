@@ -6,7 +6,6 @@ import copy
 import hashlib
 import json
 import os
-from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,8 @@ import torch
 
 from napari_scfnet.core.atomic import check_free, write_whole
 from napari_scfnet.network.catalog import all_models
-from napari_scfnet.network.scfnet import Config, SCFNet
+from napari_scfnet.network.config import Config
+from napari_scfnet.network.scfnet import SCFNet
 
 FORMAT = 1
 KEY = "napari-scfnet"
@@ -41,7 +41,7 @@ class Model:
     @cached_property
     def hash(self) -> str:
         """SHA-256 of the configuration and the weights."""
-        config = json.dumps(asdict(self.network.config)).encode()
+        config = json.dumps(self.network.config.stated()).encode()
         return hashlib.sha256(config + safetensors.torch.save(self._weights())).hexdigest()
 
     def on(self, device: torch.device) -> SCFNet:
@@ -52,7 +52,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one safetensors file that holds the weights, the configuration and `about`."""
-        config = asdict(self.network.config)
+        config = self.network.config.stated()
         header = {"format": FORMAT, "config": config, "hash": self.hash, "about": self.about}
         content = safetensors.torch.save(self._weights(), {KEY: json.dumps(header)})
         check_replaceable(Path(path), overwrite=overwrite)

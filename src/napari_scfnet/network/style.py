@@ -9,16 +9,16 @@ MIN_VARIANCE = 0.01  # keeps a blank source's features from being blown up
 
 
 def measure_style(features: Tensor, images: int) -> Tensor:
-    """Mean and deviation per source and feature, as (2, sources, windows, features).
+    """Mean and deviation per source and feature, as (2, sources, planes, features).
 
-    The windows come from `images` images in turn, equally many of each, and those of one
+    The planes come from `images` images in turn, equally many of each, and those of one
     image are pooled.
     """
-    sources, windows, *_, width = features.shape
+    sources, planes, *_, width = features.shape
     pooled = features.reshape(sources, images, -1, width)
     mean = pooled.mean(2)
     deviation = ((pooled - mean[:, :, None]).square().mean(2) + MIN_VARIANCE).sqrt()
-    return torch.stack([mean, deviation]).repeat_interleave(windows // images, 2)
+    return torch.stack([mean, deviation]).repeat_interleave(planes // images, 2)
 
 
 class StyleNormalisedFusion(nn.Module):

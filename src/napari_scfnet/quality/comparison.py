@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,15 @@ import numpy as np
 
 from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.core.lazy import extent
+from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress, quiet
-from napari_scfnet.fusion.brightness import brightness
-from napari_scfnet.fusion.devices import CPU
+from napari_scfnet.fusion.engine import read_plane
 from napari_scfnet.fusion.fusing import fuse
 from napari_scfnet.fusion.plan import Plan, make_plan, model_for
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS, settings_for
 from napari_scfnet.fusion.sources import Sources
-from napari_scfnet.fusion.survey.sample import read_sample, spread
+from napari_scfnet.fusion.survey.sample import spread
 from napari_scfnet.quality import probes
 from napari_scfnet.quality.picture import side_by_side
 from napari_scfnet.quality.scores import SMALLEST, scores
@@ -114,6 +115,8 @@ def compare(
         fusion = fusion_of(
             method=method,
             model=models[method],
+            base=0,
+            kinds=[plan.survey.tones[index].kind for index in scene.order],
             weights=weights,
             device=settings.device,
             progress=tick,
@@ -135,9 +138,9 @@ def sample_planes(
     if min(height, width) < SMALLEST:
         raise ValueError(f"Scores need at least {SMALLEST} pixels a side, not {height}×{width}.")
     side = WHOLE if max(height, width) <= WHOLE else CROP
-    sample = read_sample(scene, spread(box, side, CROPS), progress)
-    scaled = [brightness(sample[i], plan.survey.tones[i], CPU).numpy() for i in scene.order]
-    planes = np.stack(scaled, 1)
+    planes = np.stack(
+        gather(partial(read_plane, plan), spread(box, side, CROPS), Phase.SURVEYING, progress)
+    )
     contrast = planes.std((2, 3)).sum(1)
     return planes[np.argsort(-contrast)]
 

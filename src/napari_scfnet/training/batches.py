@@ -1,123 +1,168 @@
-"""One training step's windows: as they are, and as twins that are marked and noisier."""
+"""One training step's windows: as they are, and as twins with faint marks planted in them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_scfnet.fusion.windows import at_least
-from napari_scfnet.network.scfnet import WINDOW
-from napari_scfnet.training.augment import vary
-from napari_scfnet.training.examples import Pool
+from napari_scfnet.network.bands import LATTICE
+from napari_scfnet.network.windows import STEP, WINDOW, Origin
+from napari_scfnet.training.crops import PER_IMAGE, Draw, mixed_images, own_images
 from napari_scfnet.training.marks import MOST_MARKS, Marks, draw_marks
+from napari_scfnet.training.noise import Noise, draw_noise
 from napari_scfnet.training.painting import SIDE, Stamp
 from napari_scfnet.training.recipe import Recipe
 
-OFFSETS = range(16, 101, 4)  # between the two windows of an image; 4 is the network's stride
-PER_IMAGE = 2  # overlapping windows, over which the style is pooled
-PLANES = 8  # images times sources in one step
+FAINT = (0.08, 0.25)  # the amplitudes of marks
+STRONG = (0.3, 2.0)  # those that a few marks in stains have, to try for moats
+MOST_WEIGHT = 1.5
+KEPT_STAMP = 1.3  # how much of its contrast a painted thing to keep should get
+TWIN_NOISE = 0.05  # the most that is added to a backdrop's twin
 
 
 @dataclass(frozen=True)
-class Batch:
-    """`clean`, `plain` and `twin` are (sources, windows, Y, X)."""
+class Twins:
+    """`plain` and `twin` are (sources, windows, Y, X)."""
 
-    clean: Tensor
-    plain: Tensor  # `clean` with noise
-    twin: Tensor  # `plain` with more noise and with marks
-    offset: tuple[int, int]  # of each odd window from the one before it
+    plain: Tensor
+    twin: Tensor
+    weights: Tensor  # (sources, windows or 1, 1, 1): how much each source should count
     planted: Tensor  # (windows, Y, X): what the marks added
     marks: Marks
     wanted: Tensor  # (windows, marks): the share of each mark's contrast that should arrive
 
 
+@dataclass(frozen=True)
+class Batch:
+    """Stains stand alone, so all their windows count as those of one source, stain by stain."""
+
+    backdrop: Twins | None
+    stains: Twins | None
+    noise: Noise | None  # what was added to the stains
+    origin: Origin
+    windows: int  # of each source
+
+
 def draw_batch(
-    pool: Pool,
+    draw: Draw,
     recipe: Recipe,
     stamps: Sequence[Stamp],
     rng: np.random.Generator,
     device: torch.device,
 ) -> Batch:
-    down, right = (rng.choice(OFFSETS, 2) + rng.integers(4, size=2) * (rng.random() < 0.1)).tolist()
-    patches = torch.from_numpy(_patches(pool, recipe, WINDOW + max(down, right), rng)).to(device)
-    sources, windows = len(patches), PER_IMAGE * patches.shape[1]
-    random = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    images = mixed_images(draw, rng) if recipe.general else own_images(draw, rng)
+    split = images[0].backdrop
+    planes = np.concatenate([image.planes for image in images], 1, dtype=np.float32)
+    sources = torch.from_numpy(planes).to(device)
+    count, windows = sources.shape[:2]
+    weights = np.array(recipe.weights or [1.0] * count)
 
-    def tensor(values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(device, torch.float32)
+    backdrop = None
+    if split:
+        planter = _Planter(sources[:split], weights[:split, None], rng)
+        planter.darken_on_bright()
+        planter.stamp([stamp for stamp in stamps if stamp.source < split], range(0, windows, 2))
+        backdrop = planter.backdrop_twins(0 if recipe.general else recipe.noise)
 
-    def cut(images: Tensor) -> Tensor:
-        pair = [images[..., y : y + WINDOW, x : x + WINDOW] for y, x in ((0, 0), (down, right))]
-        return torch.stack(pair, 2).flatten(1, 2)
+    stains = None
+    noise = None
+    if split < count:
+        alone = sources[split:].flatten(0, 1)[None]
+        own_noise = np.stack([image.noise[split:] for image in images], 1).reshape(-1, 2)
+        noise = draw_noise(alone, own_noise, rng, recipe.general)
+        planter = _Planter(alone + noise.added, weights[split:].repeat(windows)[None], rng)
+        planter.strengthen_some()
+        for index in range(count - split):
+            painted = [stamp for stamp in stamps if stamp.source == split + index]
+            planter.stamp(painted, range(index * windows, (index + 1) * windows, 2))
+        stains = planter.stain_twins()
 
-    def with_noise(images: Tensor, chance: float, most: float) -> Tensor:
-        shape = (sources - 1, images.shape[1], 1, 1)
-        sigma = rng.uniform(0, most, shape) * (rng.random(shape) < chance * recipe.noise)
-        grain = torch.randn(images[1:].shape, generator=random).to(device)
-        return torch.cat([images[:1], (images[1:] + tensor(sigma) * grain).clamp(0, 1)])
-
-    noisy = with_noise(patches, 0.15, 0.16 if rng.random() < 0.35 else 0.05)
-    twin = cut(with_noise(noisy, 0.6, 0.05))
-
-    cells = (windows, MOST_MARKS)
-    marks, owner = draw_marks(windows, WINDOW, rng, device), rng.integers(sources, size=cells)
-    amplitude = rng.uniform(0.08, 0.25, cells) * (rng.random(cells) < 0.75)
-    dark_above = np.where(rng.random(cells) < 0.2, 0.25, 0.7)  # on a bright source, marks are dark
-    wanted = np.minimum(np.array(recipe.weights or [1.0] * sources), 1.5)[owner]
-    for window in range(0, windows if stamps else 0, 2):
-        for cell, stamp in enumerate(_stamp(marks, window, stamps, rng)):
-            owner[window, cell], wanted[window, cell] = stamp.source, 1.3 * stamp.keep
-            amplitude[window, cell], dark_above[window, cell] = rng.uniform(0.7, 1.3), np.inf
-    where = marks.spread(tensor(owner)) == torch.arange(sources, device=device)[:, None, None, None]
-    level = marks.per_cell((twin * where).sum(0) * marks.reader.relu())
-    signed = torch.where(level > tensor(dark_above), -1, 1) * tensor(amplitude)
-    marked = (twin + where * marks.spread(signed) * marks.profile).clamp(0, 1)
-    planted = (marked - twin).sum(0)
-    return Batch(cut(patches), cut(noisy), marked, (down, right), planted, marks, tensor(wanted))
+    top, left = (LATTICE * rng.integers(STEP // LATTICE, size=2)).tolist()
+    return Batch(backdrop, stains, noise, (top, left), windows)
 
 
-def _patches(pool: Pool, recipe: Recipe, side: int, rng: np.random.Generator) -> np.ndarray:
-    """(sources, images, side, side)."""
+class _Planter:
+    """Gives each cell of each window a mark, in one of the sources."""
 
-    def patch() -> np.ndarray:
-        crop = at_least(pool.draw(rng), side)
-        y, x = rng.integers(np.subtract(crop.shape[1:], side - 1))
-        return crop[:, y : y + side, x : x + side]
+    def __init__(self, plain: Tensor, weights: np.ndarray, rng: np.random.Generator) -> None:
+        sources, windows = plain.shape[:2]
+        cells = (windows, MOST_MARKS)
+        self.plain = plain
+        self.weights = np.broadcast_to(weights, (sources, windows))
+        self.rng = rng
+        self.marks = draw_marks(windows, WINDOW, rng, plain.device)
+        self.owner = rng.integers(sources, size=cells)
+        self.amplitude = rng.uniform(*FAINT, cells) * (rng.random(cells) < 0.75)
+        self.dark_above = np.full(cells, 0.7)  # on a source that is brighter, a mark is dark
+        owners_weight = self.weights[self.owner, np.arange(windows)[:, None]]
+        self.wanted = np.minimum(owners_weight, MOST_WEIGHT)
 
-    if not recipe.general:
-        images = [patch()]
-        images += [patch() for _ in range(PLANES // len(images[0]) - 1)]
-    else:
-        count = int(rng.integers(3, 7)) if rng.random() < 0.2 else 2
-        images = [_assemble(patch, count, rng) for _ in range(round(PLANES / count))]
-    varied = [vary(image, rng, roles=recipe.general) for image in images]
-    return np.stack(varied, 1, dtype=np.float32)
+    def darken_on_bright(self) -> None:
+        self.dark_above[self.rng.random(self.owner.shape) < 0.2] = 0.25
+
+    def strengthen_some(self) -> None:
+        chosen = self.rng.random(self.owner.shape) < 0.12
+        self.amplitude[chosen] = self.rng.uniform(*STRONG, chosen.sum())
+        self.dark_above[chosen] = np.inf
+
+    def stamp(self, stamps: Sequence[Stamp], windows: range) -> None:
+        """Replace these windows' marks by painted things, to keep and to suppress equally often."""
+        kept = [stamp for stamp in stamps if stamp.keep]
+        suppressed = [stamp for stamp in stamps if not stamp.keep]
+        lessons = [lesson for lesson in (kept, suppressed) if lesson]
+        for window in windows if lessons else ():
+            for cell, corner in enumerate(np.ndindex(WINDOW // SIDE, WINDOW // SIDE)):
+                lesson = lessons[self.rng.integers(len(lessons))]
+                self._place(lesson[self.rng.integers(len(lesson))], window, cell, corner)
+
+    def backdrop_twins(self, suppression: float) -> Twins:
+        """With noise suppression, the twins of all but the base are noisier too."""
+        sources, windows = self.plain.shape[:2]
+        is_noisier = self.rng.random((sources, windows, 1, 1)) < 0.6 * suppression
+        is_noisier[0] = False
+        deviation = self.rng.uniform(0, TWIN_NOISE, is_noisier.shape) * is_noisier
+        noisier = self.plain
+        if is_noisier.any():
+            grain = self.rng.standard_normal(self.plain.shape, np.float32)
+            noisier = (self.plain + self._tensor(deviation * grain)).relu()
+        marked = (noisier + self._marks()).relu()
+        return self._twins(marked, marked - noisier)
+
+    def stain_twins(self) -> Twins:
+        marks = self._marks()
+        return self._twins(self.plain + marks, marks)
+
+    def _place(self, stamp: Stamp, window: int, cell: int, corner: tuple[int, ...]) -> None:
+        box = (window, *(slice(index * SIDE, (index + 1) * SIDE) for index in corner))
+        way = self.rng.choice([-1, 1])
+        self.marks.profile[box] = self._tensor(stamp.profile[::way, ::way].copy())
+        self.marks.reader[box] = self._tensor(stamp.reader[::way, ::way].copy())
+        self.marks.cell[box] = cell
+        self.owner[window, cell] = min(stamp.source, len(self.plain) - 1)
+        self.wanted[window, cell] = KEPT_STAMP * stamp.keep
+        self.amplitude[window, cell] = self.rng.uniform(0.7, 1.3)
+        self.dark_above[window, cell] = np.inf
+
+    def _marks(self) -> Tensor:
+        """What to add to each source."""
+        indices = torch.arange(len(self.plain), device=self.plain.device)
+        is_owner = self.marks.spread(self._tensor(self.owner)) == indices[:, None, None, None]
+        level = self.marks.per_cell((self.plain * is_owner).sum(0) * self.marks.reader.relu())
+        sign = torch.where(level > self._tensor(self.dark_above), -1, 1)
+        amplitude = self.marks.spread(sign * self._tensor(self.amplitude))
+        return is_owner * amplitude * self.marks.profile
+
+    def _twins(self, twin: Tensor, marks: Tensor) -> Twins:
+        weights = self._tensor(self.weights.copy())[..., None, None]
+        wanted = self._tensor(self.wanted)
+        return Twins(self.plain, twin, weights, marks.sum(0), self.marks, wanted)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.plain.device, torch.float32)
 
 
-def _assemble(patch: Callable[[], np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
-    """A base with others in any order, filled up from unrelated images; rarely, two bases."""
-    base, *others = patch()
-    others = list(rng.permutation(others)) if rng.random() > 0.07 else [patch()[0]]
-    while len(others) < count - 1:
-        others += list(rng.permutation(patch()[1:]))
-    return np.stack([base, *others[: count - 1]])
-
-
-def _stamp(
-    marks: Marks, window: int, stamps: Sequence[Stamp], rng: np.random.Generator
-) -> list[Stamp]:
-    """Replace one window's marks by painted stamps, to keep and to suppress equally often."""
-    both = ([stamp for stamp in stamps if stamp.keep == keep] for keep in (True, False))
-    kinds = [kind for kind in both if kind]
-    chosen = []
-    for cell, (row, column) in enumerate(np.ndindex(WINDOW // SIDE, WINDOW // SIDE)):
-        kind = kinds[rng.integers(len(kinds))]
-        stamp, turn = kind[rng.integers(len(kind))], rng.choice([-1, 1])
-        box = np.s_[window, row * SIDE : (row + 1) * SIDE, column * SIDE : (column + 1) * SIDE]
-        for sheet, values in ((marks.profile, stamp.profile), (marks.reader, stamp.reader)):
-            sheet[box] = torch.from_numpy(values[::turn, ::turn].copy())
-        marks.cell[box] = cell
-        chosen.append(stamp)
-    return chosen
+def images_of(windows: Tensor) -> int:
+    """How many images (sources, windows, Y, X) come from."""
+    return windows.shape[1] // PER_IMAGE

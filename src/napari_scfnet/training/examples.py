@@ -15,12 +15,13 @@ from napari_scfnet.core.lazy import Box
 from napari_scfnet.core.notes import note
 from napari_scfnet.core.progress import Progress, quiet
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.brightness import read_plane
+from napari_scfnet.fusion.engine import read_plane
 from napari_scfnet.fusion.plan import Plan, make_plan, make_scene
 from napari_scfnet.fusion.scene import Region, Scene
 from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.fusion.sources import Sources, choose, split
 from napari_scfnet.fusion.survey.sample import spread
+from napari_scfnet.training.crops import Crop
 
 CROP = 384
 MOST_CROPS = 256  # of one image
@@ -39,12 +40,23 @@ class Example:
 
     @cached_property
     def plan(self) -> Plan:
-        # Only the scaling is needed, and the style would change with every step.
-        return make_plan(self.scene, self.settings.changed(method="max"))
+        return make_plan(self.scene, self.settings)
 
-    def read(self, box: Box) -> np.ndarray:
-        """The one plane in a TZYX box as (sources, Y, X) in 0..1, the base first."""
-        return read_plane(self.plan.scene, self.plan.survey.tones, box)
+    @cached_property
+    def order(self) -> list[int]:
+        """The sources' indices as a `Crop` has them."""
+        return sorted(self.scene.order, key=lambda index: self.plan.shading(index).glows)
+
+    @property
+    def backdrop(self) -> int:
+        """How many sources belong to it."""
+        return sum(not self.plan.shading(index).glows for index in self.order)
+
+    def read(self, box: Box) -> Crop:
+        """The one plane in a TZYX box."""
+        planes = read_plane(self.plan, box)[[self.scene.order.index(i) for i in self.order]]
+        noise = [self.plan.survey.tones[index].noise or (0, 0) for index in self.order]
+        return Crop(planes, self.backdrop, np.array(noise, float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,15 +98,15 @@ class Pool:
         most_sources = max(len(part.example.scene.sources) for part in parts)
         self.crop = lru_cache(2 * KEPT_CROPS // most_sources)(self._read)
 
-    def _read(self, part: int, crop: int) -> np.ndarray:
+    def _read(self, part: int, crop: int) -> Crop:
         return self.parts[part].example.read(self.parts[part].crops[crop])
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """A (sources, Y, X) crop; one without signal is mostly passed over."""
+    def draw(self, rng: np.random.Generator) -> Crop:
+        """A crop; one without signal is mostly passed over."""
         part = int(rng.integers(len(self.parts)))
         for _ in range(ATTEMPTS):
             crop = self.crop(part, int(rng.integers(len(self.parts[part].crops))))
-            if has_signal(crop):
+            if has_signal(crop.planes):
                 break
         return crop
 
@@ -104,7 +116,7 @@ def has_signal(planes: np.ndarray) -> bool:
     sides = [n // 4 for n in planes.shape[1:]]
     if not all(sides):
         return True
-    sparse = planes[1:, : 4 * sides[0] : 2, : 4 * sides[1] : 2]
+    sparse = planes[min(1, len(planes) - 1) :, : 4 * sides[0] : 2, : 4 * sides[1] : 2]
     coarse = sparse.reshape(-1, sides[0], 2, sides[1], 2).mean((2, 4))
     return bool((coarse.max((1, 2)) - coarse.mean((1, 2)) > 0.2).any())
 

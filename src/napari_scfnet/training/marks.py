@@ -43,7 +43,7 @@ def draw_marks(count: int, side: int, rng: np.random.Generator, device: torch.de
 @cache
 def _sheet(side: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
-    across = int(rng.choice([4, 3, 2, 1], p=[0.3, 0.35, 0.25, 0.1]))
+    across = int(rng.choice([4, 3, 2, 1], p=[0.3, 0.4, 0.22, 0.08]))
     size = side // across
     profile, reader = np.zeros((2, side, side), np.float32)
     cell = np.zeros((side, side), np.int64)

@@ -37,7 +37,7 @@ class Painting:
 class Stamp:
     """What a stroke adds to its source's background, and the weights that read its contrast."""
 
-    source: int  # counting from the base
+    source: int  # in the order of a `Crop`
     keep: bool
     profile: np.ndarray
     reader: np.ndarray
@@ -45,7 +45,7 @@ class Stamp:
 
 def stamps_of(painting: Painting, part: ExamplePart) -> list[Stamp]:
     scene = part.example.scene
-    source = scene.order.index(find(painting.source, scene.names))
+    source = part.example.order.index(find(painting.source, scene.names))
     strokes = _on_grid(painting.labels, scene)
     stamps = []
     for box in blocks(scene.shape, (1, 1, 2048, 2048)):
@@ -53,7 +53,7 @@ def stamps_of(painting: Painting, part: ExamplePart) -> list[Stamp]:
         signed = (values if coverage is None else values * (coverage > 0))[0, 0]
         painted = np.select([signed > 0.5, signed < -0.5], [KEEP, SUPPRESS])
         if painted.any():
-            stamps += _cut(part.example.read(box)[source], painted, source)
+            stamps += _cut(part.example.read(box).planes[source], painted, source)
     if not stamps:
         raise ValueError(
             "Nothing is painted that stands out from its background. Paint with label 1 or 2."

@@ -1,17 +1,27 @@
 """What a fusion should look like, derived from the sources alone."""
 
+from functools import lru_cache
+
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
-
-from napari_scfnet.network.bands import resize
 
 SHOULDER = 0.6
 REACH = 2.0  # pixels over which a source must be the strongest
 
 
-def blur(images: Tensor, sigma: float) -> Tensor:
-    return resize(images, images.shape[-1], sigma)
+def blur(windows: Tensor, sigma: float) -> Tensor:
+    """A Gaussian blur of square windows, as products with a matrix."""
+    matrix = _blurring(windows.shape[-1], sigma, windows.device)
+    return matrix @ windows @ matrix.T
+
+
+@lru_cache(16)
+def _blurring(side: int, sigma: float, device: torch.device) -> Tensor:
+    places = torch.arange(side, dtype=torch.float32)
+    distance = (places[:, None] - places) / sigma
+    weights = torch.exp(-distance.square().clamp(max=20) / 2) * (distance.abs() < 4)
+    return (weights / weights.sum(1, keepdim=True)).to(device)
 
 
 def sobel(images: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -18,15 +18,16 @@ from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import SOURCE_SETTINGS, Settings, settings_for
-from napari_scfnet.fusion.sources import Sources, each
-from napari_scfnet.fusion.windows import at_least
+from napari_scfnet.fusion.sources import Sources, each, find
+from napari_scfnet.fusion.tiles import mirrored
+from napari_scfnet.network.config import GENERAL, Config
 from napari_scfnet.network.model import Model, ModelLike, load_model
-from napari_scfnet.network.scfnet import Config, SCFNet
+from napari_scfnet.network.scfnet import SCFNet
 from napari_scfnet.quality.comparison import assess, fusion_of
-from napari_scfnet.training.examples import ExamplePart, Pool, hold_out, part_of
+from napari_scfnet.training.examples import Example, ExamplePart, Pool, hold_out, part_of
 from napari_scfnet.training.painting import Painting, stamps_of
 from napari_scfnet.training.recipe import DEFAULT_MINUTES, Recipe
-from napari_scfnet.training.run import History, Run
+from napari_scfnet.training.run import History, Run, read_checkpoint
 
 RATE = 0.02
 TUNING_SHARE = 0.25  # of the rate, when the start is a trained model
@@ -93,15 +94,19 @@ def train(
     if seed < 0 or not all(n is None or 0 < n < math.inf for n in (minutes, steps)):
         raise ValueError("Minutes and steps must be above 0, and the seed 0 or more.")
     recipe, settings = _split_options(options)
-    first, parent = _starting(start, seed)
+    path = None if checkpoint is None else Path(checkpoint)
+    resumed = path if path and resume and path.exists() else None
+    first, parent, start_hash = _starting(start, seed, resumed)
 
+    settings = settings.changed(model=first)
     parts = _parts_of(examples, settings, region, progress)
-    if validation:
-        trained_on = parts
-        held_out = _parts_of(validation, settings, None, progress)
-    else:
-        trained_on, held_out = hold_out(parts)
-    recipe = _fitted(recipe, trained_on + held_out)
+    validating = _parts_of(validation, settings, None, progress) if validation else []
+    if not recipe.general:
+        alike = _of_the_same_kinds(parts + validating)
+        validating = alike[len(parts) :]
+        parts = alike[: len(parts)]
+    trained_on, held_out = (parts, validating) if validating else hold_out(parts)
+    recipe = _in_crop_order(recipe, parts[0].example)
     training_pool = Pool(trained_on)
     validation_pool = Pool(held_out)
     stamps = stamps_of(painting, parts[0]) if painting else []
@@ -110,19 +115,19 @@ def train(
     device = devices.resolve(settings.device)
     with devices.turn(device):
         pools = (training_pool, validation_pool)
-        run = Run(first.network, recipe, rate, pools, stamps, seed, device)
+        network = _able(first.network, parts[0].example, recipe, painting)
+        run = Run(network, recipe, rate, pools, stamps, seed, device)
     terms = {  # a checkpoint resumes only a run on the same terms
-        "start": first.hash,
+        "start": start_hash,
         "settings": asdict(recipe),
         "length": [minutes, steps],
         "seed": seed,
         "data": _signature(training_pool),
         "painting": len(stamps),
     }
-    path = None if checkpoint is None else Path(checkpoint)
-    if path and resume and path.exists():
+    if resumed:
         with devices.turn(device):
-            run.resume(path, terms)
+            run.resume(resumed, terms)
 
     def save() -> None:
         if path:
@@ -159,33 +164,65 @@ def _parts_of(
     return [part_of(example, settings, region, progress) for example in examples]
 
 
-def _starting(start: ModelLike | Config, seed: int) -> tuple[Model, dict[str, str] | None]:
-    """The weights to start from, and their name and hash unless they are random."""
-    if start != "scratch" and not isinstance(start, Config):
-        model = load_model(start)
-        return model, {"name": model.name, "sha256": model.hash}
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
-        return Model(SCFNet(start if isinstance(start, Config) else Config()), "scratch"), None
+def _starting(
+    start: ModelLike | Config, seed: int, resumed: Path | None
+) -> tuple[Model, dict[str, str] | None, str]:
+    """The weights to start from, their name and hash unless they are random, and that hash."""
+    is_random = start == "scratch" or isinstance(start, Config)
+    header, tensors = read_checkpoint(resumed) if resumed else ({}, {})
+    # In a checkpoint of format 1, these two names stand for a network that no longer ships.
+    is_gone = header.get("format") == 1 and start in ("general", "scratch")
+    if is_random or is_gone:
+        config = start if isinstance(start, Config) else Config() if is_gone else GENERAL
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            network = SCFNet(config)
+        if is_gone:
+            network.load_state_dict(
+                {name: tensors[f"best.{name}"] for name in network.state_dict()}
+            )
+        model = Model(network, str(start))
+    else:
+        model = load_model(cast(ModelLike, start))
+    start_hash = header["plan"]["start"] if is_gone else model.hash
+    return model, None if is_random else {"name": model.name, "sha256": start_hash}, start_hash
 
 
-def _fitted(recipe: Recipe, parts: list[ExamplePart]) -> Recipe:
-    """The recipe with its weights in the network's order, the base first."""
-    scene = parts[0].example.scene
-    if not recipe.general and len({len(part.example.scene.sources) for part in parts}) > 1:
+def _able(network: SCFNet, example: Example, recipe: Recipe, painting: Painting | None) -> SCFNet:
+    """The network, with gains for a backdrop of one source if the lesson is about that source."""
+    if example.backdrop != 1 or not network.config.kinds:
+        return network
+    is_painted = painting and find(painting.source, example.scene.names) == example.order[0]
+    if not (is_painted or (recipe.weights and recipe.weights[0] != 1)):
+        return network
+    network = copy.deepcopy(network)
+    network.config = replace(network.config, lone_backdrop=True)
+    return network
+
+
+def _of_the_same_kinds(parts: list[ExamplePart]) -> list[ExamplePart]:
+    """The pixels of one image may mislead about a kind, so all go by the first."""
+    if len({len(part.example.scene.sources) for part in parts}) > 1:
         raise ValueError(
             "The examples differ in their number of sources. Choose the same channels in each."
         )
+    first = parts[0].example
+    settings = first.settings.changed(kinds=[tone.kind for tone in first.plan.survey.tones])
+    others = [ExamplePart(Example(part.example.scene, settings), part.box) for part in parts[1:]]
+    return [parts[0], *others]
+
+
+def _in_crop_order(recipe: Recipe, example: Example) -> Recipe:
     if recipe.weights is None:
         return recipe
-    weights = each(recipe.weights, len(scene.sources), "weights", 1)
-    return replace(recipe, weights=tuple(float(weights[index]) for index in scene.order))
+    weights = each(recipe.weights, len(example.order), "weights", 1)
+    return replace(recipe, weights=tuple(float(weights[index]) for index in example.order))
 
 
 def _signature(pool: Pool) -> str:
     """Tells one set of data from another by its shapes and a few of its pixels."""
     shapes = repr([part.box for part in pool.parts]).encode()
-    pixels = (pool.crop(0, 0)[:, ::8, ::8] * 16).round().tobytes()
+    pixels = (pool.crop(0, 0).planes[:, ::8, ::8] * 16).round().tobytes()
     return hashlib.sha256(shapes + pixels).hexdigest()
 
 
@@ -271,11 +308,14 @@ def _scores(
 ) -> dict[str, dict[str, float]]:
     """Both models' scores on the same few crops."""
     rng = np.random.default_rng(0)
-    crops = [at_least(held_out.draw(rng), SCORED_SIDE) for _ in range(3)]
+    crops = [held_out.draw(rng) for _ in range(3)]
+    crops = [crop for crop in crops if len(crop.planes) == len(crops[0].planes)]
+    planes = [mirrored(crop.planes.clip(0, 1), (SCORED_SIDE,) * 2) for crop in crops]
+    kinds = ["anatomy" if i < crops[0].backdrop else "stain" for i in range(len(planes[0]))]
     scores: dict[str, dict[str, float]] = {}
     for when, model in {"before": before, "after": after}.items():
         progress(Phase.SCORING, len(scores), 2)
-        found = assess(fusion_of(model=model, device=device), crops)
+        found = assess(fusion_of(model=model, kinds=kinds, device=device), planes)
         scores[when] = {
             key: round(score, 4) for key, score in found.items() if math.isfinite(score)
         }

@@ -3,26 +3,57 @@
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from napari_scfnet.core.lazy import Box, extent
+from napari_scfnet.core.lazy import Box, extent, whole
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.fusion.scene import Scene, Source
+from napari_scfnet.network.windows import WINDOW
 
+SAMPLED_WINDOWS = 64
 NEIGHBOURHOOD = 1024  # windows within one such square are read together
 PLASTIC = 1.2207440846057595  # its powers give the most even sequence of points in a cube
 
 
-def spread(within: Box, side: int, count: int) -> list[Box]:
-    """Up to `count` windows spread evenly over a TZYX box; they cover a small one whole."""
+@dataclass(frozen=True)
+class Sample:
+    """Some windows of one source."""
+
+    values: np.ndarray  # (windows, Y, X) floats with RGB last, and NaN outside its field
+    places: np.ndarray  # each window's top, bottom, left and right, from −1 to 1 across the field
+
+
+def take_sample(
+    scene: Scene, progress: Progress, count: int = SAMPLED_WINDOWS, skip: int = 0
+) -> list[Sample]:
+    return read_sample(scene, spread(whole(scene.shape), WINDOW, count, skip), progress)
+
+
+def pool(samples: Iterable[list[Sample]]) -> list[Sample]:
+    """For each source, one sample from those of several scenes."""
+    pooled = []
+    for parts in zip(*samples, strict=True):
+        shape = np.max([part.values.shape for part in parts], 0)[1:3]
+        values = np.concatenate([_filled(part.values, shape) for part in parts])
+        pooled.append(Sample(values, np.concatenate([part.places for part in parts])))
+    return pooled
+
+
+def spread(within: Box, side: int, count: int, skip: int = 0) -> list[Box]:
+    """Up to `count` windows spread evenly over a TZYX box; they cover a small one whole.
+
+    They are the next of one endless sequence, after `skip` others.
+    """
     times, depth, *plane = (part.stop - part.start for part in within)
     cells = (times * depth, *(-(-n // side) for n in plane))
     if math.prod(cells) <= count:
         chosen = set(itertools.product(*map(range, cells)))
     else:
-        points = (0.5 + np.arange(count)[:, None] / PLASTIC ** np.arange(1, 4)) % 1
+        points = (0.5 + np.arange(skip, skip + count)[:, None] / PLASTIC ** np.arange(1, 4)) % 1
         chosen = set(map(tuple, (points * cells).astype(int).tolist()))
     boxes = []
     for index, *place in sorted(chosen):
@@ -33,8 +64,8 @@ def spread(within: Box, side: int, count: int) -> list[Box]:
     return boxes
 
 
-def read_sample(scene: Scene, boxes: list[Box], progress: Progress) -> list[np.ndarray]:
-    """For each source, (windows, Y, X) floats with RGB last, and NaN outside its field."""
+def read_sample(scene: Scene, boxes: list[Box], progress: Progress) -> list[Sample]:
+    """Each source's windows in these TZYX boxes."""
     groups = defaultdict(list)
     for box in boxes:
         cell = (box[0].start, box[1].start, *(part.start // NEIGHBOURHOOD for part in box[2:]))
@@ -42,7 +73,20 @@ def read_sample(scene: Scene, boxes: list[Box], progress: Progress) -> list[np.n
     jobs = list(itertools.product(groups.values(), scene.sources))
     windows = gather(lambda job: _read_near(*job), jobs, Phase.SURVEYING, progress)
     count = len(scene.sources)
-    return [np.concatenate(windows[index::count]) for index in range(count)]
+    edges = [
+        [box[2].start, box[2].stop, box[3].start, box[3].stop]
+        for group in groups.values()
+        for box in group
+    ]
+    places = 2 * np.array(edges) / np.repeat(scene.shape[2:], 2) - 1
+    return [Sample(np.concatenate(windows[index::count]), places) for index in range(count)]
+
+
+def _filled(values: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """Windows that are smaller than others, filled up with NaN."""
+    padding = [(0, 0)] * values.ndim
+    padding[1:3] = [(0, missing) for missing in shape - values.shape[1:3]]
+    return np.pad(values, padding, constant_values=np.nan)
 
 
 def _read_near(boxes: list[Box], source: Source) -> np.ndarray:

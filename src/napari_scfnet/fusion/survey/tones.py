@@ -1,115 +1,135 @@
-"""How a source's values become brightness in 0..1, judged from a sample of it."""
+"""How a source's values become brightness, judged from a sample of it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-LUMA = np.array([0.299, 0.587, 0.114])
-TAIL = 0.001  # share of the pixels that may clip at each end
-NOISE_SPAN = 16  # a range is at least this many deviations of the noise wide
+from napari_scfnet.core.kinds import Kind
+from napari_scfnet.fusion.survey import ranges
+from napari_scfnet.fusion.survey.floors import Background, find_background
+from napari_scfnet.fusion.survey.levels import Levels, at, ranked
+from napari_scfnet.fusion.survey.ranges import TAIL, Range
+from napari_scfnet.fusion.survey.sample import Sample
 
-Range = tuple[float, float]
+LUMA = np.array([0.299, 0.587, 0.114])
+MOST_BACKGROUND = 0.5
+NORMAL_UPTAKE = 0.1  # of the range; it stays grey
 
 
 @dataclass(frozen=True)
 class Tone:
-    """`low` maps to 0 and `high` to 1; for an inverted source, `low` is the larger."""
+    """`low` maps to a brightness of 0 and `high` to 1; for an inverted source, `low` is larger.
+
+    All other numbers are in brightness. The last three serve a model that knows kinds, and are
+    measured only for one.
+    """
 
     low: float
     high: float
-    floor: float = 0  # the brightness up to which there is only background
+    kind: Kind | None = None
+    background: float = 0  # up to here there is nothing to give a colour to
     mix: tuple[float, ...] = ()  # the weights of R, G and B in the brightness
     colorful: bool = False
+    middle: float | None = None  # the median
+    noise: tuple[float, float] | None = None  # the variance at black, and what brightness adds
+    floor: tuple[float, ...] = ()  # empty if the background is even
 
 
-def measure_tone(sample: np.ndarray, limits: Range | None, *, inverted: bool) -> Tone:
-    """Judge (windows, Y, X) or (windows, Y, X, RGB) values, of which only the finite count."""
-    mix, colorful = _mix(sample) if sample.ndim == 4 else ((), False)
-    values = sample @ np.array(mix, sample.dtype) if mix else sample
-    if limits is not None:
-        limits = checked_range(limits)
-        inverted ^= limits[0] > limits[1]
-    sign = -1 if inverted else 1
-    values = -values if inverted else values
-    noise, ranked = _noise(values), _ranked(values)
-    if limits is None:
-        low, high = _find_range(values, ranked, noise)
-    else:
-        low, high = sorted(sign * limit for limit in limits)
-    floor = (_at(ranked, 0.1) + 2.3 * noise - low) / (high - low)
-    return Tone(sign * low + 0.0, sign * high + 0.0, min(max(floor, 0), 0.5), mix, colorful)
+class Reading:
+    """A source's sample as one value a pixel, with signal upward. Only finite values count."""
+
+    def __init__(
+        self, sample: Sample, *, inverted: bool, mix: tuple[float, ...] | None = None
+    ) -> None:
+        values = sample.values
+        self.mix: tuple[float, ...] = ()
+        self.colorful = False
+        if values.ndim == 4:
+            self.mix = mix or _mix(values)
+            self.colorful = _is_colorful(values)
+            values = values @ np.array(self.mix, values.dtype)
+        if np.isinf(values).any():
+            values = np.where(np.isinf(values), np.nan, values)
+        self.sign = -1 if inverted else 1
+        self.places = sample.places
+        self.levels = ranges.without_padding(Levels(-values if inverted else values))
 
 
-def checked_range(limits: Range) -> Range:
-    values = np.asarray(limits, float)
-    if values.shape != (2,) or not np.isfinite(values).all() or values[0] == values[1]:
-        raise ValueError(f"A range is two different finite numbers, low and high, not {limits!r}.")
-    return float(values[0]), float(values[1])
+def plain_tone(reading: Reading, kind: Kind, given: Range | None) -> Tone:
+    """For a plain rule, and for a model that knows no kinds."""
+    limits = _upward(given, reading) or ranges.plain_range(reading.levels)
+    ground = at(reading.levels.pixels, 0.1) + 2.3 * reading.levels.noise
+    return _tone(reading, kind, limits, None if given else ground)
 
 
-def _find_range(values: np.ndarray, ranked: np.ndarray, noise: float) -> Range:
-    if _is_padded(ranked):
-        values = np.where(values > ranked[0], values, np.nan)
-        noise, ranked = _noise(values), _ranked(values)
-    # The median filter removes hot and dead pixels, and leaves real spots.
-    smooth = _ranked(_median_of_three(_median_of_three(values).swapaxes(1, 2)))
-    clear = smooth.dtype.type(_at(smooth, 0.5) + 5 * noise)
-    signal = smooth[np.searchsorted(smooth, clear, "right") :]
-    spots = _at(signal, 0.95) if len(signal) else -math.inf
-    bottom, top = _at(smooth, TAIL), max(_at(smooth, 1 - TAIL), spots)
-    slack = (top - bottom) / 4 + 2 * noise if top > bottom else math.inf
-    low = max(_at(ranked, TAIL), bottom - slack)
-    high = max(min(_at(ranked, 1 - TAIL), top + slack), spots)
-    if _at(smooth, 0.5) - bottom < 3 * noise:  # nothing lies below the background but its noise
-        high = max(high, low + NOISE_SPAN * noise)
-    if high <= low:
-        high = _at(ranked, 1) if _at(ranked, 1) > low else low + max(abs(low), 1)
+def shaped_tone(reading: Reading, kind: Kind, given: Range | None, *, flatten: bool) -> Tone:
+    """With a range that suits the kind, and all that floors, headroom and denoising need."""
+    levels = reading.levels
+    limits = _upward(given, reading)
+    ground = None
+    background = None
+    if kind == Kind.STAIN:
+        background = find_background(levels, reading.places)
+        limits = limits or ranges.stain_range(levels, background, flatten=flatten)
+        ground = background.level + 2 * background.roughness
+    elif kind == Kind.UPTAKE:
+        limits = limits or ranges.uptake_range(levels)
+        ground = limits[0] + NORMAL_UPTAKE * (limits[1] - limits[0])
+    elif kind == Kind.ANATOMY and ranges.is_hounsfield(levels):
+        limits = limits or ranges.SOFT_TISSUE
+    low, high = limits or ranges.plain_range(levels)
+    return replace(
+        _tone(reading, kind, (low, high), None if given else ground),
+        middle=(at(levels.pixels, 0.5) - low) / (high - low),
+        noise=(0, 0) if kind.is_backdrop else levels.noise_model(low, high),
+        floor=_floor(background if flatten else None, high - low),
+    )
+
+
+def with_own_floor(tone: Tone, reading: Reading) -> Tone:
+    background = find_background(reading.levels, reading.places)
+    return replace(tone, floor=_floor(background, abs(tone.high - tone.low)))
+
+
+def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> Tone:
+    low, high = limits
+    background = 0 if ground is None else (ground - low) / (high - low)
+    return Tone(
+        low=reading.sign * low + 0.0,
+        high=reading.sign * high + 0.0,
+        kind=kind,
+        background=min(max(background, 0), MOST_BACKGROUND),
+        mix=reading.mix,
+        colorful=reading.colorful,
+    )
+
+
+def _floor(background: Background | None, span: float) -> tuple[float, ...]:
+    if background is None or background.floor is None:
+        return ()
+    return tuple((background.floor / span).round(6).tolist())
+
+
+def _upward(given: Range | None, reading: Reading) -> Range | None:
+    if given is None:
+        return None
+    low, high = sorted(reading.sign * limit for limit in given)
     return low, high
 
 
-def _is_padded(ranked: np.ndarray) -> bool:
-    """Whether the lowest value fills what was never measured, as around a CT or a mosaic."""
-    rest = ranked[np.searchsorted(ranked, ranked[0], "right") :]
-    if not 0.5 < len(rest) / len(ranked) < 1 - TAIL:
-        return False
-    low, high = _at(rest, TAIL), _at(rest, 1 - TAIL)
-    return low - float(ranked[0]) > (high - low) / 3 and len(np.unique(rest[::64])) > 16
+def _peaks(values: np.ndarray) -> np.ndarray:
+    return np.array([at(ranked(values[..., channel]), 1 - TAIL / 10) for channel in range(3)])
 
 
-def _noise(values: np.ndarray) -> float:
-    """The deviation of the noise, from the finest diagonal detail."""
-    even = values[:, : values.shape[1] // 2 * 2, : values.shape[2] // 2 * 2]
-    with np.errstate(invalid="ignore", over="ignore"):
-        rows = even[:, ::2] - even[:, 1::2]
-        detail = _ranked(abs(rows[..., ::2] - rows[..., 1::2]) / 2)
-    cap = 3 * _at(detail, 0.8) or _at(detail, 0.9)  # edges and hot pixels are no noise
-    return float(np.sqrt(np.mean(np.minimum(detail, cap).astype(float) ** 2)))
-
-
-def _median_of_three(values: np.ndarray) -> np.ndarray:
-    if values.shape[1] < 3:
-        return values
-    before, here, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
-    return np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
-
-
-def _ranked(values: np.ndarray) -> np.ndarray:
-    """The finite values in order, or a single zero."""
-    ranked = np.sort(values, None)
-    infinity = ranked.dtype.type(np.inf)
-    finite = ranked[np.searchsorted(ranked, -infinity, "right") : np.searchsorted(ranked, infinity)]
-    return finite if len(finite) else np.zeros(1)
-
-
-def _at(ranked: np.ndarray, share: float) -> float:
-    return float(ranked[round(share * (len(ranked) - 1))])
-
-
-def _mix(sample: np.ndarray) -> tuple[tuple[float, ...], bool]:
+def _mix(values: np.ndarray) -> tuple[float, ...]:
     """Luma's weights, raised so that a picture of one hue reaches full brightness."""
-    peaks = np.array([_at(_ranked(sample[..., channel]), 1 - TAIL / 10) for channel in range(3)])
+    peaks = _peaks(values)
     tint = peaks.clip(0) / peaks.max() if peaks.max() > 0 else np.ones(3)
+    return tuple((LUMA / (LUMA @ tint)).tolist())
+
+
+def _is_colorful(values: np.ndarray) -> bool:
+    sparse = values[:, ::2, ::2]
     with np.errstate(invalid="ignore"):
-        chroma = _at(_ranked(abs(sample[:, ::2, ::2, :2] - sample[:, ::2, ::2, 1:])), 1 - TAIL)
-    return tuple((LUMA / (LUMA @ tint)).tolist()), bool(chroma > 0.04 * peaks.max())
+        chroma = at(ranked(abs(sparse[..., :2] - sparse[..., 1:])), 1 - TAIL)
+    return bool(chroma > 0.04 * _peaks(sparse).max())

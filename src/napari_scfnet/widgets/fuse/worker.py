@@ -12,7 +12,7 @@ from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.writing import check_output, write
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.advice import clear_shifts
-from napari_scfnet.fusion.brightness import read_plane
+from napari_scfnet.fusion.engine import read_plane
 from napari_scfnet.fusion.plan import Plan, PlanCache, make_plan, make_scene
 from napari_scfnet.fusion.preview import zoom_out
 from napari_scfnet.fusion.result import fused_stack
@@ -61,11 +61,14 @@ class FuseWorker:
         """The view as the preview has it, with the ranges of the whole image."""
         plan = self._plan(request, progress)
         scene, region, _ = zoom_out(plan.scene, view.region(plan.scene.grid), COMPARED_PIXELS)
-        planes = read_plane(scene, plan.survey.tones, scene.box(region))
+        plain = replace(plan, scene=scene, model=None)
+        planes = read_plane(plain, scene.box(region))
         names = [scene.names[index] for index in scene.order]
         return compare(
             [Stack(plane, name=name) for plane, name in zip(planes, names, strict=True)],
+            base=0,
             ranges=(0, 1),
+            kinds=[plan.survey.tones[index].kind for index in scene.order],
             weights=[plan.weights[index] for index in scene.order],
             model=plan.settings.model,
             device=plan.settings.device,

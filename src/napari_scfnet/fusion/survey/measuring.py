@@ -1,0 +1,126 @@
+"""From a sample of the sources to their survey."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_scfnet.core.kinds import Kind
+from napari_scfnet.core.parallel import gather
+from napari_scfnet.core.progress import Phase, Progress
+from napari_scfnet.fusion import devices
+from napari_scfnet.fusion.brightness import Shading
+from napari_scfnet.fusion.dyes import stated_kinds
+from napari_scfnet.fusion.network_method import NetworkMethod
+from napari_scfnet.fusion.scene import Scene
+from napari_scfnet.fusion.survey.looks import look_of, settle
+from napari_scfnet.fusion.survey.ranges import Range
+from napari_scfnet.fusion.survey.sample import Sample
+from napari_scfnet.fusion.survey.survey import Survey, channel_names
+from napari_scfnet.fusion.survey.tones import Reading, Tone, plain_tone, shaped_tone, with_own_floor
+from napari_scfnet.fusion.tiles import Tile
+from napari_scfnet.network.model import Model
+from napari_scfnet.network.windows import WINDOW
+
+STYLE_WINDOWS = 16
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """Measures one scene's sources, with what the user gave for each."""
+
+    scene: Scene
+    sample: Callable[[], list[Sample]]  # called only if pixels are needed
+    kinds: Sequence[Kind | None]
+    flatten: bool
+    model: Model | None
+    device: str
+    progress: Progress
+
+    def measure(self, ranges: Sequence[Range | None]) -> Survey:
+        """A new survey. Without a model it has no style."""
+        given = [limits is not None and limits[0] > limits[1] for limits in ranges]
+        stacks = [source.stack for source in self.scene.sources]
+        inverted = [stack.inverted != turned for stack, turned in zip(stacks, given, strict=True)]
+        tones = self._tones(ranges, inverted, self.kinds)
+        survey = Survey(tones=tones, base=self.scene.base, names=channel_names(stacks))
+        return self._with_style(survey)
+
+    def complete(self, survey: Survey) -> Survey:
+        """An earlier survey's ranges, with whatever else this scene and this model need."""
+        kinds = [kind or tone.kind for kind, tone in zip(self.kinds, survey.tones, strict=True)]
+        is_overruled = kinds != [tone.kind for tone in survey.tones]
+        lacks_noise = self._is_shaped and any(tone.noise is None for tone in survey.tones)
+        if is_overruled or lacks_noise or not all(kinds):
+            inverted = [tone.low > tone.high for tone in survey.tones]
+            fresh = self._tones(survey.ranges, inverted, kinds, survey.tones)
+            survey = survey.changed(tones=fresh, style=None, model=None)
+        else:
+            survey = survey.changed(tones=[self._floored(survey, i) for i in range(len(kinds))])
+        if self.model is None or survey.model == self.model.hash:
+            return survey
+        return self._with_style(survey)
+
+    @property
+    def _is_shaped(self) -> bool:
+        return self.model is not None and self.model.network.config.kinds
+
+    def _tones(
+        self,
+        ranges: Sequence[Range | None],
+        inverted: Sequence[bool],
+        kinds: Sequence[Kind | None],
+        earlier: Sequence[Tone] = (),
+    ) -> list[Tone]:
+        samples = self.sample()
+        indices = list(range(len(samples)))
+        stated = stated_kinds([source.stack for source in self.scene.sources])
+        known = [kind or said for kind, said in zip(kinds, stated, strict=True)]
+        readings = [
+            Reading(samples[i], inverted=inverted[i], mix=earlier[i].mix if earlier else None)
+            for i in indices
+        ]
+        looks = self._each(
+            lambda i: None if known[i] else look_of(readings[i], ranges[i] is not None), indices
+        )
+        settled = settle(known, looks, self.scene.base)
+
+        def tone_of(index: int) -> Tone:
+            arguments = (readings[index], settled[index], ranges[index])
+            if self._is_shaped:
+                tone = shaped_tone(*arguments, flatten=self.flatten)
+            else:
+                tone = plain_tone(*arguments)
+            return replace(tone, background=earlier[index].background) if earlier else tone
+
+        return self._each(tone_of, indices)
+
+    def _floored(self, survey: Survey, index: int) -> Tone:
+        """The floor of many fields serves all others of their size. Else an image has its own."""
+        tone = survey.tones[index]
+        if not (self._is_shaped and self.flatten and tone.kind == Kind.STAIN):
+            return replace(tone, floor=())
+        if tone.floor and survey.field == self.scene.shape[2:]:
+            return tone
+        reading = Reading(self.sample()[index], inverted=tone.low > tone.high, mix=tone.mix)
+        return with_own_floor(tone, reading)
+
+    def _with_style(self, survey: Survey) -> Survey:
+        if self.model is None:
+            return survey
+        samples = self.sample()
+        order = self.scene.order
+        evenly = np.linspace(0, len(samples[0].values) - 1, STYLE_WINDOWS)
+        chosen = np.unique(evenly.round().astype(int))
+        pixels = [(samples[index].values[chosen], None) for index in order]
+        # The windows lie all over the field, so none has a place on the floor.
+        tones = [replace(survey.tones[index], floor=()) for index in order]
+        shadings = [Shading(tone, shaped=self._is_shaped) for tone in tones]
+        device = devices.resolve(self.device)
+        with devices.using(device):
+            tile = Tile(pixels, shadings, (range(WINDOW),) * 2, (WINDOW,) * 2, device)
+            style = NetworkMethod(self.model.on(device), shadings).measure_style(tile).cpu()
+        return survey.changed(style=style.numpy()[:, :, np.argsort(order)], model=self.model.hash)
+
+    def _each(self, function: Callable[[int], object], indices: list[int]) -> list:
+        return gather(function, indices, Phase.SURVEYING, self.progress)

@@ -1,0 +1,103 @@
+"""The values of a source that become black and bright."""
+
+import math
+
+import numpy as np
+
+from napari_scfnet.fusion.survey.floors import Background
+from napari_scfnet.fusion.survey.levels import CELL, Levels, above, at, ranked
+
+TAIL = 0.001  # share of the pixels that may lie beyond each end
+NOISE_SPAN = 16  # a range with nothing but noise is this many deviations of it wide
+SIGNAL_SPAN = 3  # and one with signal at least this many
+CLEAR = 6  # deviations of a cell's noise above which it holds signal
+SOFT_TISSUE = (-160.0, 240.0)  # Hounsfield units
+OUTSHINING = 1.6  # how far the few brightest objects may lie above a stain's bright level
+
+Range = tuple[float, float]
+
+
+def plain_range(levels: Levels) -> Range:
+    """From the darkest to the brightest values, less outliers."""
+    pixels = levels.pixels
+    noise = levels.noise
+    # The median filter removes hot and dead pixels, and leaves real spots.
+    smooth = ranked(_median_of_three(_median_of_three(levels.values).swapaxes(1, 2)))
+    signal = above(smooth, at(smooth, 0.5) + 5 * noise)
+    spots = at(signal, 0.95) if len(signal) else -math.inf
+    bottom = at(smooth, TAIL)
+    top = max(at(smooth, 1 - TAIL), spots)
+    slack = (top - bottom) / 4 + 2 * noise if top > bottom else math.inf
+    low = max(at(pixels, TAIL), bottom - slack)
+    high = max(min(at(pixels, 1 - TAIL), top + slack), spots)
+    if at(smooth, 0.5) - bottom < 3 * noise:  # nothing lies below the background but its noise
+        high = max(high, low + NOISE_SPAN * noise)
+    return _apart(low, high, levels)
+
+
+def stain_range(levels: Levels, background: Background, *, flatten: bool) -> Range:
+    """From just above the background, or else from the darkest place, to the bright objects."""
+    cells = ranked(background.evened(levels.cells) if flatten else levels.cells)
+    ground = background.level
+    top = at(cells, 1 - 2 * TAIL)
+    clear = CLEAR * levels.noise / CELL + 2 * background.roughness
+    signal = above(cells, ground + max(clear, 0.1 * (top - ground)))
+    if len(signal) > 1e-5 * len(cells):
+        high = max(at(signal, 0.95), ground + (top - ground) / OUTSHINING)
+        high = max(high, ground + SIGNAL_SPAN * levels.noise)
+    else:
+        high = ground + NOISE_SPAN * levels.noise
+    span = high - ground
+    if not flatten:
+        return _apart(at(cells, TAIL) + TAIL * span, high, levels)
+    margin = min(0.01 * span + 1.5 * background.roughness + 0.1 * levels.noise, 0.2 * span)
+    return _apart(ground + margin, high, levels)
+
+
+def uptake_range(levels: Levels) -> Range:
+    """Up to the hottest places, so that a tumour is graded inside."""
+    cells = ranked(levels.cells)
+    return _apart(at(levels.pixels, TAIL), at(cells, 1 - TAIL / 10), levels)
+
+
+def is_hounsfield(levels: Levels) -> bool:
+    """Whether the values are those of a CT: air or fat below zero, and much tissue around it."""
+    pixels = levels.pixels
+    fat, water, dense = np.searchsorted(pixels, np.array([-130, 10, 100], pixels.dtype))
+    has_both = min(water - fat, dense - water) > 0.02 * len(pixels)
+    is_in_scale = -3100 < at(pixels, 0) < -80 and 90 < at(pixels, 1) < 33000
+    return bool(has_both and is_in_scale and levels.noise < 60)
+
+
+def without_padding(levels: Levels) -> Levels:
+    """Leave out a lowest value that fills what was never measured, as around a CT or a mosaic."""
+    lowest = at(levels.pixels, 0)
+    rest = above(levels.pixels, lowest)
+    share = len(rest) / len(levels.pixels)
+    if not 0 < share < 1 - TAIL or len(np.unique(rest[:: 1 + len(rest) // 4096])) <= 16:
+        return levels
+    gap = at(rest, TAIL) - lowest
+    span = at(rest, 1 - TAIL) - at(rest, TAIL)
+    spread = at(rest, 0.1) - at(rest, TAIL)
+    is_far = share > 0.5 and gap > span / 3
+    is_offset = 4 * spread < gap < span  # a camera's offset lies between it and the background
+    if not (is_far or is_offset):
+        return levels
+    return Levels(np.where(levels.values > lowest, levels.values, np.nan))
+
+
+def _apart(low: float, high: float, levels: Levels) -> Range:
+    """A range that is not empty."""
+    if high > low:
+        return low, high
+    highest = at(levels.pixels, 1)
+    return low, highest if highest > low else low + max(abs(low), 1)
+
+
+def _median_of_three(values: np.ndarray) -> np.ndarray:
+    if values.shape[1] < 3:
+        return values
+    before = values[:, :-2]
+    here = values[:, 1:-1]
+    after = values[:, 2:]
+    return np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
