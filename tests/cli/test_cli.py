@@ -96,6 +96,34 @@ def test_settings_pass_through_a_file_and_through_options(tmp_path):
     assert read(tmp_path / "b.tif").axes == "YX"
 
 
+def test_kinds_noise_and_flatten_reach_the_result(tmp_path, well):
+    words = ["--kinds", "auto,uptake", "--noise", "0.5", "--no-flatten"]
+    assert scfnet("fuse", well, "-o", tmp_path / "a.tif", *words).exit_code == 0
+    record = read(tmp_path / "a.tif").record
+    assert [source["kind"] for source in record["sources"]] == ["light", "uptake"]
+    assert (record["settings"]["noise"], record["settings"]["flatten"]) == (0.5, False)
+
+
+@pytest.mark.parametrize(
+    ("stored", "words", "axes"),
+    [
+        ({}, "--colors auto,red", "YXS"),
+        ({"color": False}, "--colors auto,red", "YXS"),
+        ({"colors": [None, "red"]}, "", "YXS"),
+        ({"colors": [None, "red"]}, "--no-color", "YX"),
+        ({}, "--colors auto,red --no-color", None),
+    ],
+)
+def test_colours_combine_with_the_switch_and_a_file(tmp_path, well, stored, words, axes):
+    (tmp_path / "s.json").write_text(json.dumps(stored | {"method": "max"}))
+    output = tmp_path / "a.tif"
+    result = scfnet("fuse", well, "-o", output, "--settings", tmp_path / "s.json", *words.split())
+    if axes is None:
+        assert "Leave one out" in result.stderr
+    else:
+        assert read(output).axes == axes
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -313,7 +341,7 @@ def test_settings_as_people_type_them(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--survey s.json", "source 1 as its base. Add --base 1."),
+        ("--survey s.json --base 0", "source 1 as its base. Add --base 1."),
         ("--survey s.json --ranges 0:1,0:1", "Leave out either the ranges or --survey."),
         ("--channels GFP", "as in --axes CYX."),
     ],

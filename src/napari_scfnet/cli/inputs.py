@@ -56,5 +56,8 @@ def take_settings(given: dict[str, Any]) -> Settings:
     """Remove the settings from `given`; they overrule those of a file, if there is one."""
     path = given.pop("settings")
     stored = Settings.load(path) if path else Settings()
-    options = {name: given.pop(name, None) for name in Settings.names()}
-    return stored.changed(**{name: value for name, value in options.items() if value is not None})
+    values = {name: given.pop(name, None) for name in Settings.names()}
+    options = {name: value for name, value in values.items() if value is not None}
+    if "colors" in options and not options.setdefault("color", True):
+        raise ValueError("--colors asks for colour, and --no-color for grey. Leave one out.")
+    return stored.changed(**options)

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, METHODS
+from napari_scfnet.core.kinds import Kind
+from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, MAX_NOISE, METHODS
 from napari_scfnet.training.recipe import BETAS, DEFAULT_MINUTES, TARGETS, Recipe
 
 
@@ -95,10 +96,17 @@ sources = _together(
         "--channels", type=Listed("NAME,..."), help="The sources to use, by name or index."
     ),
     click.option(
-        "--base", metavar="NAME|INDEX", help="The source whose look the result takes [first]."
+        "--base",
+        metavar="NAME|INDEX",
+        help="The source whose grid and look the result takes [light or anatomy, else the first].",
     ),
     click.option(
-        "--ranges", type=Listed("LOW:HIGH,auto,...", _range), help="Each source's black and white."
+        "--kinds",
+        type=Listed("KIND,auto,...", _or_auto),
+        help=f"What each source is: {', '.join(Kind)} [by metadata, names and pixels].",
+    ),
+    click.option(
+        "--ranges", type=Listed("LOW:HIGH,auto,...", _range), help="Each source's black and bright."
     ),
     click.option(
         "--weights", type=Listed("NUMBER,...", float), help="Each source's weight; 0 removes it."
@@ -109,6 +117,7 @@ sources = _together(
     ),
     _switch("drift", "Register each time point by itself."),
     _switch("project", "Take the maximum along Z first."),
+    _switch("flatten", "Take the uneven background off each stain [on]."),
     click.option("--device", help="auto, cpu, cuda, cuda:N or mps [auto]."),
     click.option("--settings", type=click.Path(), help="A settings file; options given here win."),
 )
@@ -116,11 +125,14 @@ model = click.option("--model", metavar="NAME|FILE", help="The model [general]."
 fusing = _together(
     model,
     click.option("--method", type=click.Choice(METHODS), help="[scfnet]"),
+    click.option(
+        "--noise", type=float, help=f"How strongly stains are denoised, 0 to {MAX_NOISE} [1]."
+    ),
     _switch("color", "Give each source its own hue."),
     click.option(
         "--colors",
         type=Listed("COLOR,auto,...", _or_auto),
-        help="Each source's colour or colormap.",
+        help="Each source's colour or colormap; implies --color.",
     ),
     click.option(
         "--dtype", type=click.Choice(DTYPES), help="[uint8 if all sources are, else uint16]"

@@ -9,7 +9,10 @@ from napari_scfnet.fusion.settings import Settings
 
 def arguments(settings: Settings, region: dict[str, int | slice]) -> list[str]:
     """The options that `take_settings` turns into these settings, and that of a region."""
-    words = [_option(name, value) for name, value in settings.keywords().items()]
+    keywords = settings.keywords()
+    if not settings.color:  # a grey result uses no colours, and the options would contradict
+        keywords.pop("colors", None)
+    words = [_option(name, value) for name, value in keywords.items()]
     if region:
         words.append(_option("region", [_part(axis, part) for axis, part in region.items()]))
     return words

@@ -118,8 +118,8 @@ class Settings(Checked):
         keywords = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
-            is_stated = value != field.default or (name == "color" and self.colors is not None)
-            if is_stated and (names is None or name in names):
+            default = self.colors is not None if name == "color" else field.default
+            if value != default and (names is None or name in names):
                 keywords[name] = copy.deepcopy(value) if isinstance(value, list) else value
         return keywords
 
