@@ -160,3 +160,11 @@ def test_a_disc_opens_past_its_index_and_its_logo(tmp_path, given):
     (tmp_path / "DICOMDIR").write_bytes(bytes(128) + b"DICM")
     Image.new("L", (8, 8)).save(tmp_path / "logo.png")
     assert read(tmp_path / given).load()[:, 0, 0].tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("modality", "kinds"),
+    [("CT", ["anatomy"]), ("MR", ["anatomy"]), ("PT", ["uptake"]), ("NM", ["uptake"]), ("OT", [])],
+)
+def test_the_modality_gives_the_kind(tmp_path, modality, kinds):
+    assert read(save(tmp_path / "a", 1, Modality=modality)).kinds == kinds

@@ -111,6 +111,8 @@ class Stack:
             "origin": origin,
             "orientation": np.asarray(self.orientation, float),
             "channels": [str(name) for name in self.channels] if any(self.channels) else [],
+            "kinds": [kind and Kind(kind) for kind in self.kinds] if any(self.kinds) else [],
+            "wavelengths": [nm and float(nm) for nm in self.wavelengths if any(self.wavelengths)],
             "record": self.record if isinstance(self.record, Record) else Record(**self.record),
             "files": self.files or array.files,
         }

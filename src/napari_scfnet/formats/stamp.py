@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.record import Record
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.units import ratio
@@ -21,6 +22,8 @@ def stamp(stack: Stack) -> str:
         "record": dict(stack.record),
         "sizes": _sizes(stack),
         "channels": stack.channels,
+        "kinds": stack.kinds,
+        "wavelengths": stack.wavelengths,
         "scale": stack.scale,
         "units": stack.units,
         "origin": stack.origin,
@@ -35,12 +38,21 @@ def stamp(stack: Stack) -> str:
 def with_meaning(stack: Stack, content: dict[str, Any]) -> Stack:
     """Add what a stamp says about the values, which holds wherever the image is moved."""
     return replace(
-        stack,
+        _with_kinds(stack, content),
         record=Record(**content["record"]),
         inverted=content.get("inverted", False),
         # Version 0.2.0 did not say, and gave a record to nothing but fused pictures.
         full_scale=content.get("full_scale", bool(content["record"])),
     )
+
+
+def _with_kinds(stack: Stack, content: dict[str, Any]) -> Stack:
+    """They hold unless another program has since taken channels out, or moved them."""
+    is_as_many = content["sizes"].get("C", 1) == stack.sizes.get("C", 1)
+    if not is_as_many or stack.channels not in ([], content["channels"]):
+        return stack
+    kinds = [Kind(kind) if kind in list(Kind) else None for kind in content.get("kinds", [])]
+    return replace(stack, kinds=kinds, wavelengths=content.get("wavelengths", []))
 
 
 def with_geometry(stack: Stack, content: dict[str, Any]) -> Stack | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.lazy import Lazy, Pieces
 from napari_scfnet.core.stack import geometry
 from napari_scfnet.formats.dicom.frame import Frame, frames_in
@@ -17,6 +18,7 @@ SAME_PLACE = 0.005  # mm
 SAME_DIRECTION = 0.01
 EVEN = 0.02  # share of the gap by which rounded positions may stray
 VIEWS = ("CR", "DX", "MG", "RF", "US", "XA")  # modalities with a picture or a clip in each file
+KINDS = dict.fromkeys(("CT", "MR", *VIEWS), Kind.ANATOMY) | dict.fromkeys(("PT", "NM"), Kind.UPTAKE)
 
 
 def images(*paths: Path) -> list[Entry]:
@@ -95,6 +97,8 @@ def _stack(frames: list[Frame]) -> Stored:
         about["units"]["T"] = "ms"
         outer = {"T": len(frames)}
     is_rgb = first.has_palette or header.SamplesPerPixel == 3
+    if not is_rgb:  # colour is a workstation's rendering, whatever modality it names
+        about["kinds"] = [KINDS.get(header.get("Modality"))]
     plane = (header.Rows, header.Columns, 3) if is_rgb else (header.Rows, header.Columns)
     dtype = np.result_type(*{frame.dtype for frame in frames})
     owner = object()

@@ -8,9 +8,11 @@ import numpy as np
 
 from napari_scfnet.core.stack import Color
 from napari_scfnet.core.units import ratio, symbol
+from napari_scfnet.formats.channels import Channel, describe_channels, number_in
 from napari_scfnet.formats.stored import color_of
 
 STEPS = {"T": "TimeIncrement", "Z": "PhysicalSizeZ", "Y": "PhysicalSizeY", "X": "PhysicalSizeX"}
+METHODS = ("IlluminationType", "ContrastMethod", "AcquisitionMode", "Mode")
 
 
 def metadata_file(xml: str) -> str | None:
@@ -43,13 +45,24 @@ def _about(image: Element) -> dict[str, Any]:
         "scale": {a: float(pixels.get(key, "0").replace(",", ".")) for a, key in STEPS.items()},
         "units": units,
         "origin": first,
-        "channels": [channel.get("Name", "") for channel in channels],
-        "colors": [_color(channel.get("Color")) for channel in channels],
     }
+    about |= describe_channels([_channel(channel) for channel in channels])
     is_downward = "Z" in first and "Z" in second and second["Z"] < first["Z"]
     if is_downward:
         about["orientation"] = np.diag([-1, 1, 1])
     return about
+
+
+def _channel(element: Element) -> Channel:
+    emission = number_in(element.get("EmissionWavelength", element.get("EmWave")))
+    unit = symbol(element.get("EmissionWavelengthUnit", "nm"))
+    return Channel(
+        name=element.get("Name", ""),
+        color=_color(element.get("Color")),
+        methods=frozenset(element.get(key, "") for key in METHODS),
+        dye=element.get("Fluor", ""),
+        emission=emission and emission * ratio(unit, "nm"),
+    )
 
 
 def _position(pixels: Element, z: int, units: dict[str, str | None]) -> dict[str, float]:

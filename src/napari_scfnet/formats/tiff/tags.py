@@ -8,6 +8,7 @@ import tifffile
 
 from napari_scfnet.core.units import symbol
 from napari_scfnet.formats.stored import color_of
+from napari_scfnet.formats.tiff import slides
 
 PRINT_SIZE = 20.0  # µm; a larger pixel in the resolution tags is a printer's, such as 72 or 600 dpi
 MICRONS = {2: 25400.0, 3: 1e4, 4: 1e3, 5: 1.0}  # per resolution unit
@@ -25,7 +26,10 @@ def describe(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> dict[s
         return _metaseries((tiff.metaseries_metadata or {}).get("PlaneInfo", {}))
     if tiff.is_imagej:
         return _imagej(tiff.imagej_metadata or {}, series.keyframe)
-    return _plain(series.keyframe, MICRONS.get(series.keyframe.resolutionunit, 0))
+    plain = _plain(series.keyframe, MICRONS.get(series.keyframe.resolutionunit, 0))
+    if tiff.is_qpi:
+        return plain | slides.qptiff_channels(series)
+    return plain
 
 
 def _plain(page: tifffile.TiffPage, unit: float) -> dict[str, Any]:

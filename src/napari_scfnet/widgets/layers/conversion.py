@@ -157,6 +157,8 @@ def stack_of(layer: Any, channel_axis: int | None = None) -> Stack:
             "record": own.record,
             "full_scale": own.full_scale,
             "inverted": own.inverted,
+            "kinds": own.kinds,
+            "wavelengths": own.wavelengths,
         }
     else:
         about["record"] = layer.metadata.get(RECORD, {})
