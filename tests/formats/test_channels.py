@@ -76,3 +76,11 @@ def test_qptiff_pages_name_their_marker_or_else_their_dye(tmp_path):
     assert stack.channels == ["DAPI", "CD8"]
     assert stack.colors == [(0, 0, 1), None]
     assert stack.kinds == ["stain", "stain"]
+
+
+@pytest.mark.parametrize("format", [name for name in WRITERS if name != "png"])
+def test_control_characters_in_names_break_no_format(tmp_path, format):
+    stack = Stack(PLANES, "CYX", name="a\x1b\udcff", channels=["GFP\0", "two\r\nlines\uffff"])
+    path = tmp_path / f"a{WRITERS[format].suffixes[0]}"
+    write(stack, path, format=format)
+    assert read(path).channels == ["GFP", "two lines"]

@@ -16,6 +16,8 @@ from napari_scfnet.core.adapters import as_lazy
 from napari_scfnet.core.axes import ORDER, SPACE, axes_by_position, check_axes, labelled_axes
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.lazy import Box, Converted, Lazy, Selection, as_range, transposed
+from napari_scfnet.core.names import printable
+from napari_scfnet.core.padding import Padding
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.record import Record
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     import dask.array as da
 
 Color = tuple[float, float, float]
+SOME_SCANNER = "scanner"  # the frame of reference of a scan that does not say which one it is
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +46,9 @@ class Stack:
         For medical images the world is DICOM's: superior, posterior, left.
     world
         What the origin and orientation refer to, in NIfTI's words: "scanner", "mni" and so on.
+    patient, frame_of_reference
+        Tokens that are equal for scans of one patient, and for scans whose coordinates agree.
+        They are empty if the file does not say, and are never written anywhere.
     channels, colors
         Each channel's name, and its colour as RGB in 0..1 or None.
     kinds, wavelengths
@@ -51,6 +57,8 @@ class Stack:
         Smaller copies of the image, largest first.
     palette, inverted
         How the values are meant to be shown: as rows of an (N, 3) table, or with low ones bright.
+    padding
+        The values that the file declares to lie outside the measured field, if any.
     full_scale
         Whether 0 is black and the type's largest value (1 for floats) white, as in a fused picture.
     uneven
@@ -72,6 +80,8 @@ class Stack:
     origin: dict[str, float] = field(default_factory=dict)
     orientation: np.ndarray = field(default_factory=lambda: np.eye(3))
     world: str = "scanner"
+    patient: str = ""
+    frame_of_reference: str = ""
     channels: list[str] = field(default_factory=list)
     colors: list[Color | None] = field(default_factory=list)
     kinds: list[Kind | None] = field(default_factory=list)
@@ -80,6 +90,7 @@ class Stack:
     name: str = ""
     palette: np.ndarray | None = None
     inverted: bool = False
+    padding: Padding | None = None
     full_scale: bool = False
     uneven: tuple[float, ...] = ()
     tile: int = tiling.TILE
@@ -103,6 +114,7 @@ class Stack:
             if axis in placed and math.isfinite(start)
         }
         symbols = {axis: units.symbol(self.units.get(axis)) for axis in scale}
+        channels = [printable(name) for name in self.channels]
         tidy = {
             "array": array,
             "axes": axes,
@@ -110,7 +122,8 @@ class Stack:
             "units": {axis: symbol for axis, symbol in symbols.items() if symbol},
             "origin": origin,
             "orientation": np.asarray(self.orientation, float),
-            "channels": [str(name) for name in self.channels] if any(self.channels) else [],
+            "name": printable(self.name),
+            "channels": channels if any(self.channels) else [],
             "kinds": [kind and Kind(kind) for kind in self.kinds] if any(self.kinds) else [],
             "wavelengths": [nm and float(nm) for nm in self.wavelengths if any(self.wavelengths)],
             "record": self.record if isinstance(self.record, Record) else Record(**self.record),
@@ -182,7 +195,9 @@ class Stack:
         return matrix
 
     def shown(self) -> Stack:
-        """This Stack with a palette's colours in place of its indices."""
+        """This Stack with its padding filled, or a palette's colours in place of its indices."""
+        if self.padding is not None:
+            return replace(self, array=self.padding.filled(self.array), padding=None, levels=())
         if self.palette is None:
             return self
         table = self.palette
@@ -286,7 +301,9 @@ def _pick(stack: Stack, axis: str, pick: int | slice) -> range | int:
     if axis in "YXS" and not isinstance(pick, slice):
         raise ValueError(f"An image keeps its {axis} axis, so give a range of it, not one index.")
     indices = range(stack.sizes[axis])
-    if isinstance(pick, slice) and indices[pick] and indices[pick].step > 0:
+    if isinstance(pick, slice) and indices[pick].step < 0:
+        raise ValueError(f"A region runs forward, so its step along {axis} cannot be negative.")
+    if isinstance(pick, slice) and indices[pick]:
         return indices[pick]
     if not isinstance(pick, slice) and -len(indices) <= pick < len(indices):
         return indices[pick]

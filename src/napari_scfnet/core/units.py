@@ -16,14 +16,18 @@ LENGTHS = {
     "µm": Unit("micrometer", 1e-6, ("um", "μm", "micron", "\\u00b5m", "\\u03bcm")),
     "mm": Unit("millimeter", 1e-3),
     "cm": Unit("centimeter", 1e-2),
+    "in": Unit("inch", 0.0254, ("inches",)),
+    "dm": Unit("decimeter", 0.1),
     "m": Unit("meter", 1.0),
 }
 TIMES = {
+    "ns": Unit("nanosecond", 1e-9),
     "µs": Unit("microsecond", 1e-6, ("us", "usec")),
     "ms": Unit("millisecond", 1e-3, ("msec",)),
     "s": Unit("second", 1.0, ("sec",)),
     "min": Unit("minute", 60.0),
     "h": Unit("hour", 3600.0, ("hr",)),
+    "d": Unit("day", 86400.0),
 }
 UNITS = LENGTHS | TIMES
 _SYMBOLS = {

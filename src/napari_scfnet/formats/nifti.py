@@ -13,7 +13,7 @@ from nibabel.openers import ImageOpener
 from napari_scfnet.core.lazy import Converted, Lazy
 from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.raw import Raw
-from napari_scfnet.core.stack import Stack, geometry
+from napari_scfnet.core.stack import SOME_SCANNER, Stack, geometry
 from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp
 from napari_scfnet.formats.output.rows import rows
@@ -73,12 +73,17 @@ def _geometry(image: Any) -> dict[str, Any]:
     is_placed = world != "unknown"
     if length_unit == "unknown" and is_placed:
         length_unit = "mm"
-    about = geometry(TO_RAS.T @ image.affine @ REVERSE, length_unit)
+    affine = TO_RAS.T @ image.affine @ REVERSE
+    if not is_placed:  # the file has no orientation then, though nibabel supplies one
+        affine = np.diag([*np.linalg.norm(affine[:3, :3], axis=0), 1])
+    about = geometry(affine, length_unit)
     if image.ndim > 3:
         about["scale"]["T"] = header.get_zooms()[3]
         about["units"]["T"] = time_unit
     if not is_placed:
         about["origin"] = {}
+    if world == "scanner":
+        about["frame_of_reference"] = SOME_SCANNER
     return about | {"world": world}
 
 

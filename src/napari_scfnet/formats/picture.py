@@ -14,6 +14,7 @@ from napari_scfnet.core.units import ratio
 from napari_scfnet.formats import stamp
 from napari_scfnet.formats.output.rows import rows
 from napari_scfnet.formats.pixels import Decoded, check_plane
+from napari_scfnet.formats.resolution import INCH, calibration
 from napari_scfnet.formats.stored import Entry, Stored
 
 PNG = b"\x89PNG"
@@ -33,6 +34,7 @@ def images(path: Path) -> list[Entry]:
         is_turned = not is_png and picture.getexif().get(EXIF_ORIENTATION, 1) > 4
         plane = picture.size if is_turned else picture.size[::-1]
         text = picture.info.get(stamp.KEY)
+        dpi = picture.info.get("dpi", (0, 0))
     shape = plane if is_grey else (*plane, 3)
     dtype = np.uint16 if is_png and head[BIT_DEPTH] == 16 else np.uint8
     check_plane(shape, dtype)
@@ -45,7 +47,11 @@ def images(path: Path) -> list[Entry]:
             return [np.asarray(ImageOps.exif_transpose(picture).convert("L" if is_grey else "RGB"))]
 
     array = Decoded((object(), 0), shape, dtype, decode)
-    stored = Stored(array, "YX" if is_grey else "YXS", stamp=text)
+    about = {}
+    # A stamp is more exact, and a camera's or a scanner's JPEG states only a print size.
+    if is_png and not text and all(dpi):
+        about = calibration({"X": INCH / dpi[0], "Y": INCH / dpi[1]})
+    stored = Stored(array, "YX" if is_grey else "YXS", about, stamp=text)
     return [Entry("", lambda: stored)]
 
 

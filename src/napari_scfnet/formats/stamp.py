@@ -29,6 +29,7 @@ def stamp(stack: Stack) -> str:
         "origin": stack.origin,
         "uneven": stack.uneven,
         "orientation": stack.orientation.tolist(),
+        "world": stack.world,
         "inverted": stack.inverted,
         "full_scale": stack.full_scale,
     }
@@ -57,12 +58,14 @@ def _with_kinds(stack: Stack, content: dict[str, Any]) -> Stack:
 
 def with_geometry(stack: Stack, content: dict[str, Any]) -> Stack | None:
     """Add a stamp's geometry and channels; None if another program has since changed the image."""
+    states_world = stack.world != "scanner" or stack.frame_of_reference
     stamped = replace(
         stack,
         scale=content["scale"],
         units=content["units"],
         origin=content["origin"],
         orientation=content["orientation"],
+        world=stack.world if states_world else content.get("world", stack.world),
         uneven=tuple(content["uneven"]),
         channels=stack.channels or content["channels"],
     )
@@ -72,7 +75,10 @@ def with_geometry(stack: Stack, content: dict[str, Any]) -> Stack | None:
 def _agrees(stated: Stack, stamped: Stack) -> bool:
     """Whether all that the format itself states is as it was when the file was written."""
     for axis in set(stated.scale) & set(stated.axes):
-        factor = ratio(stated.units.get(axis), stamped.units.get(axis))
+        unit = stamped.units.get(axis)
+        if axis != "T" and axis in stamped.scale:
+            unit = unit or stamped.units.get("X")
+        factor = ratio(stated.units.get(axis), unit)
         step = stamped.scale.get(axis, 1)
         if not math.isclose(stated.scale[axis] * factor, step, rel_tol=1e-4):
             return False

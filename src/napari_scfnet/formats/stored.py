@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -15,6 +17,8 @@ from napari_scfnet.formats import stamp
 UNKNOWN = "?"
 FEW_CHANNELS = 6
 MAX_IMAGES = 10**6
+# Bio-Formats' names for the pictures that a slide scanner takes beside the scan
+SIDE_PICTURE = re.compile(r"(label|macro|thumbnail|overview|preview) image", re.IGNORECASE)
 PRIMARIES: dict[str, Color] = {
     "red": (1, 0, 0),
     "green": (0, 1, 0),
@@ -37,6 +41,9 @@ class Stored:
     about: dict[str, Any] = field(default_factory=dict)
     levels: Sequence["Stored"] = ()
     stamp: str | None = None
+
+    def noting(self, *notes: str) -> "Stored":
+        return replace(self, about=self.about | {"notes": (*self.about.get("notes", ()), *notes)})
 
     def without(self, picks: Mapping[int, int]) -> "Stored":
         """The part at one index of each of some axes, given by position."""
@@ -73,6 +80,21 @@ def entries(name: str, axes: str, shape: Sequence[int], load: Callable[[], Store
         Entry(f"{name} #{index}" if len(places) > 1 else name, partial(part, place))
         for index, place in enumerate(places)
     ]
+
+
+def noting_left_out(found: list[Entry], left_out: Sequence[str]) -> list[Entry]:
+    """The entries, each with a note that names what else their file holds."""
+    if not left_out:
+        return found
+    counts = Counter(left_out)
+    listed = ", ".join(name if n == 1 else f"{name} ({n} times)" for name, n in counts.items())
+    if not found:
+        raise ValueError(f"it holds nothing that can be fused, only: {listed}")
+
+    def load(entry: Entry) -> Stored:
+        return entry.load().noting(f"Left out: {listed}.")
+
+    return [replace(entry, load=partial(load, entry)) for entry in found]
 
 
 def to_stack(stored: Stored, given: str | None) -> Stack:

@@ -8,6 +8,7 @@ import tifffile
 
 from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
+from napari_scfnet.core.units import ratio
 from napari_scfnet.formats.output.rows import rows
 from napari_scfnet.formats.stamp import stamp
 from napari_scfnet.formats.stored import color_bytes
@@ -37,7 +38,7 @@ def write(stack: Stack, path: Path, progress: Progress) -> None:
         dtype=stack.dtype,
         imagej=True,
         photometric="rgb" if "S" in axes else "minisblack",
-        resolution=(1 / stack.scale.get("X", 1), 1 / stack.scale.get("Y", 1)),
+        resolution=(1 / _step(stack, "X"), 1 / _step(stack, "Y")),
         metadata={"axes": axes} | _metadata(stack),
         truncate=stack.nbytes > ONE_PAGE_BYTES,
         returnoffset=True,
@@ -49,14 +50,25 @@ def write(stack: Stack, path: Path, progress: Progress) -> None:
             file.write(band.tobytes())
 
 
+def _step(stack: Stack, axis: str) -> float:
+    """In µm or seconds, since Bio-Formats takes those whatever unit the file names."""
+    if axis not in stack.scale:
+        return 1
+    if axis == "T":
+        factor = ratio(stack.units.get("T"), "s")
+    else:
+        factor = ratio(stack.units.get(axis, stack.units.get("X")), "µm")
+    return float(f"{stack.scale[axis] * factor:.12g}")
+
+
 def _metadata(stack: Stack) -> dict[str, Any]:
     metadata: dict[str, Any] = {"Info": stamp(stack)}
-    for axis, unit in stack.units.items():
+    for axis in stack.units:
         key = "unit" if axis == "X" else f"{axis.lower()}unit"
-        metadata[key] = {"s": "sec", "Å": "angstrom"}.get(unit, unit.replace("µ", "u"))
+        metadata[key] = "sec" if axis == "T" else "um"
     for axis, key in (("Z", "spacing"), ("T", "finterval")):
         if axis in stack.scale:
-            metadata[key] = stack.scale[axis]
+            metadata[key] = _step(stack, axis)
     for axis, start in stack.origin.items():
         if axis != "T":
             metadata[f"{axis.lower()}origin"] = -start / stack.scale.get(axis, 1)

@@ -1,28 +1,29 @@
 """Micro-Manager stacks, whose headers say what was planned and not what was acquired."""
 
+import json
+
 import numpy as np
 import tifffile
 
+from napari_scfnet.formats.gaps import plane_numbers
 
-def acquired(series: tifffile.TiffPageSeries) -> np.ndarray:
-    """The number of the page at each place, without the time points after an early stop.
 
-    A channel that was taken in one plane only has that page at every Z.
-    """
+def acquired(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> np.ndarray:
+    """The number of the page that serves each place, as far as the run got."""
     outer = series.axes.partition("Y")[0]
-    pages = np.arange(len(series)).reshape(series.shape[: len(outer)])
-    is_there = np.reshape([page is not None for page in series], pages.shape)
-    if (z := outer.find("Z")) >= 0:
-        lone = np.asarray(is_there.sum(z, keepdims=True) == 1)
-        if (time := outer.find("T")) >= 0:  # else it is a z-stack that was cut short
-            lone &= lone.take([0], time)
-        pages = np.where(lone, (pages * is_there).sum(z, keepdims=True), pages)
-        is_there = is_there | lone
-    if (time := outer.find("T")) >= 0:
-        is_whole = np.array([moment.all() for moment in np.moveaxis(is_there, time, 0)])
-        if is_whole[0] and not is_whole[is_whole.sum() :].any():
-            pages = pages.take(range(is_whole.sum()), time)
-    return pages
+    is_there = np.reshape([page is not None for page in series], series.shape[: len(outer)])
+    return plane_numbers(is_there, outer, _flat_channels(tiff))
+
+
+def _flat_channels(tiff: tifffile.TiffFile) -> list[int]:
+    """Those for which the Z stack was switched off."""
+    settings = (tiff.micromanager_metadata or {}).get("Summary", {}).get("MdaSettings") or {}
+    if isinstance(settings, str):
+        settings = json.loads(settings)
+    used = [
+        channel for channel in settings.get("channels") or [] if channel.get("useChannel", True)
+    ]
+    return [index for index, channel in enumerate(used) if channel.get("doZStack") is False]
 
 
 def shortfall(tiff: tifffile.TiffFile, sizes: dict[str, int]) -> str | None:

@@ -1,5 +1,6 @@
 """What OME-XML says about each image, in any version of its schema."""
 
+import re
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -12,7 +13,13 @@ from napari_scfnet.formats.channels import Channel, describe_channels, number_in
 from napari_scfnet.formats.stored import color_of
 
 STEPS = {"T": "TimeIncrement", "Z": "PhysicalSizeZ", "Y": "PhysicalSizeY", "X": "PhysicalSizeX"}
+EVEN = 0.1  # share of the interval by which the time points may stray
 METHODS = ("IlluminationType", "ContrastMethod", "AcquisitionMode", "Mode")
+
+
+def legal(xml: str) -> str:
+    """Without the control characters that some programs copy into it from a name."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", xml)
 
 
 def metadata_file(xml: str) -> str | None:
@@ -47,6 +54,9 @@ def _about(image: Element) -> dict[str, Any]:
         "origin": first,
     }
     about |= describe_channels([_channel(channel) for channel in channels])
+    if not about["scale"]["T"]:
+        about["scale"]["T"] = _interval(pixels)
+        units["T"] = "s"
     is_downward = "Z" in first and "Z" in second and second["Z"] < first["Z"]
     if is_downward:
         about["orientation"] = np.diag([-1, 1, 1])
@@ -63,6 +73,17 @@ def _channel(element: Element) -> Channel:
         dye=element.get("Fluor", ""),
         emission=emission and emission * ratio(unit, "nm"),
     )
+
+
+def _interval(pixels: Element) -> float:
+    """In seconds, from the planes' own times; 0 unless they follow evenly."""
+    times = {}
+    for plane in pixels.iterfind("{*}Plane[@TheZ='0'][@TheC='0'][@TheT][@DeltaT]"):
+        factor = ratio(symbol(plane.get("DeltaTUnit", "s")), "s")
+        times[int(plane.attrib["TheT"])] = factor * (number_in(plane.get("DeltaT")) or 0)
+    gaps = np.diff([times[index] for index in sorted(times)])
+    are_even = len(gaps) and np.ptp(gaps) <= EVEN * gaps.mean()
+    return float(gaps.mean()) if are_even and len(times) == int(pixels.get("SizeT", 0)) else 0
 
 
 def _position(pixels: Element, z: int, units: dict[str, str | None]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Read TIFF in its dialects: OME, ImageJ, Micro-Manager, MetaMorph, LSM and plain."""
+"""Read TIFF in its dialects: OME, ImageJ, Micro-Manager, MetaMorph, LSM, slides and plain."""
 
 import struct
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
 
 from napari_scfnet.core.lazy import Converted
-from napari_scfnet.formats.stored import UNKNOWN, Entry, Stored, entries
-from napari_scfnet.formats.tiff import micromanager, ome_xml
+from napari_scfnet.formats.stored import UNKNOWN, Entry, Stored, entries, noting_left_out
+from napari_scfnet.formats.tiff import micromanager, ome_xml, slides
 from napari_scfnet.formats.tiff import tags as tiff_tags
 from napari_scfnet.formats.tiff.pixels import series_pixels
 
@@ -29,7 +29,12 @@ def images(path: Path) -> list[Entry]:
         is_ome = tiff.is_ome and tiff.series[0].kind in ("ome", "mmstack")
         described = ome_xml.describe_images(tiff.ome_metadata or "") if is_ome else []
         imagej_info = (tiff.imagej_metadata or {}).get("Info")
+        side_pictures = [slides.side_picture(series) for series in tiff.series]
+        if all(side_pictures):  # it was saved for its own sake
+            side_pictures = [None] * len(side_pictures)
         for index, series in enumerate(tiff.series):
+            if side_pictures[index]:
+                continue
             name = series.name or f"series {index}"
             stored = _stored(tiff, series, sidecars)
             parts = entries(name, stored.axes, stored.array.shape, partial(replace, stored))
@@ -39,12 +44,12 @@ def images(path: Path) -> list[Entry]:
                 in_xml = number if series.kind == "mmstack" else index
                 about, stamp = descriptions[min(in_xml, len(descriptions) - 1)]
                 found.append(Entry(part.name, partial(_described, part, about, stamp)))
-    return found
+    return noting_left_out(found, [name for name in side_pictures if name])
 
 
 def _described(entry: Entry, about: dict[str, Any], stamp: str | None) -> Stored:
     stored = entry.load()
-    return replace(stored, about=about | stored.about, stamp=stamp)
+    return replace(stored, about=about | stored.about, stamp=stamp).noting(*about.get("notes", ()))
 
 
 @contextmanager
@@ -56,16 +61,18 @@ def _open(path: Path) -> Iterator[tuple[TiffFile, list[Path]]]:
         with TiffFile(path) as tiff:
             if not tiff.pages:
                 raise OSError(TRUNCATED)
-            is_ome = tiff.is_ome and not tiff.is_mmstack
-            if is_ome and (name := ome_xml.metadata_file(tiff.ome_metadata or "")):
+            xml = "" if tiff.is_mmstack else tiff.ome_metadata or ""
+            if xml and (name := ome_xml.metadata_file(ome_xml.legal(xml))):
                 holder = path.with_name(name)
+            elif xml != ome_xml.legal(xml):
+                options["omexml"] = ome_xml.legal(xml)
             elif _is_saved_by_plane(tiff):
                 options["is_shaped"] = False
             else:
                 yield tiff, []
                 return
     if holder.suffix.lower() == ".ome":
-        options["omexml"] = holder.read_text("utf-8-sig")
+        options["omexml"] = ome_xml.legal(holder.read_text("utf-8-sig"))
     elif holder != path:
         options["omexml"] = tifffile.tiffcomment(holder)
     if path.suffix.lower() == ".ome":
@@ -115,7 +122,7 @@ def _stored(tiff: TiffFile, series: TiffPageSeries, sidecars: list[Path]) -> Sto
     if series.keyframe.photometric == PHOTOMETRIC.SEPARATED:
         raise ValueError("it is CMYK, made for print. Save it as RGB")
     axes, notes = _axes(tiff, series)
-    pages = micromanager.acquired(series) if series.kind == "mmstack" else None
+    pages = micromanager.acquired(tiff, series) if series.kind == "mmstack" else None
     array, files = series_pixels(series, pages)
     levels = [series_pixels(level)[0] for level in series.levels[1:]]
     sizes = dict(zip(axes, array.shape, strict=True))

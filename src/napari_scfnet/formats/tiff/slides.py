@@ -7,8 +7,27 @@ from xml.etree import ElementTree
 import tifffile
 
 from napari_scfnet.core.kinds import Kind
-from napari_scfnet.formats.channels import Channel, describe_channels
-from napari_scfnet.formats.stored import color_of
+from napari_scfnet.formats.channels import Channel, describe_channels, number_in
+from napari_scfnet.formats.resolution import in_microns
+from napari_scfnet.formats.stored import SIDE_PICTURE, color_of
+
+SCANNERS = ("svs", "qpi", "ndpi", "scn", "bif", "philips", "avs")  # tifffile's kinds of series
+SIDE_SERIES = ("thumbnail", "label", "macro", "map", "overview", "probability")
+
+
+def side_picture(series: tifffile.TiffPageSeries) -> str | None:
+    """What a series is, if it is only a thumbnail or a photograph of the slide."""
+    name = (series.name or "").lower()
+    if SIDE_PICTURE.fullmatch(name) or (series.kind in SCANNERS and name in SIDE_SERIES):
+        return name
+    return "thumbnail" if series.keyframe.is_reduced else None
+
+
+def aperio_calibration(description: str) -> dict[str, Any]:
+    """Keywords of Stack from the micrometres per pixel that an SVS file states."""
+    match = re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", description)
+    side = match and number_in(match[1])
+    return in_microns({"Y": side, "X": side}) if side else {}
 
 
 def qptiff_channels(series: tifffile.TiffPageSeries) -> dict[str, Any]:

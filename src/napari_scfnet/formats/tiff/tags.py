@@ -7,15 +7,18 @@ import numpy as np
 import tifffile
 
 from napari_scfnet.core.units import symbol
+from napari_scfnet.formats.channels import Channel, describe_channels, number_in
+from napari_scfnet.formats.resolution import INCH, calibration, in_microns, is_screen_size
 from napari_scfnet.formats.stored import color_of
-from napari_scfnet.formats.tiff import slides
+from napari_scfnet.formats.tiff import shaped, slides
 
-PRINT_SIZE = 20.0  # µm; a larger pixel in the resolution tags is a printer's, such as 72 or 600 dpi
-MICRONS = {2: 25400.0, 3: 1e4, 4: 1e3, 5: 1.0}  # per resolution unit
+MICRONS = {2: INCH, 3: 1e4, 4: 1e3, 5: 1.0}  # per resolution unit
+FEWEST_DPI = 50  # the inch is TIFF's default, so fewer mean that the unit was left out
 
 
 def describe(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> dict[str, Any]:
     """Keywords of Stack, from the most specific metadata that the file has."""
+    page = series.keyframe
     if tiff.is_stk:
         return _metamorph(tiff.stk_metadata or {})
     if tiff.is_micromanager and series.kind in ("ndtiff", "mmstack"):
@@ -25,21 +28,21 @@ def describe(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> dict[s
     if tiff.is_metaseries:
         return _metaseries((tiff.metaseries_metadata or {}).get("PlaneInfo", {}))
     if tiff.is_imagej:
-        return _imagej(tiff.imagej_metadata or {}, series.keyframe)
-    plain = _plain(series.keyframe, MICRONS.get(series.keyframe.resolutionunit, 0))
+        return _imagej(tiff.imagej_metadata or {}, page)
     if tiff.is_qpi:
-        return plain | slides.qptiff_channels(series)
-    return plain
+        return _plain(page) | slides.qptiff_channels(series)
+    if series.kind == "shaped":
+        return shaped.describe(page.description, _plain(page), _pixel_size(page))
+    return slides.aperio_calibration(page.description) or _plain(page)
 
 
-def _plain(page: tifffile.TiffPage, unit: float) -> dict[str, Any]:
-    """What the resolution tags say, counted in `unit` micrometres."""
-    scale = _pixel_size(page, unit)
-    return _in_microns(scale) if all(0 < step < PRINT_SIZE for step in scale.values()) else {}
-
-
-def _in_microns(scale: dict[str, float]) -> dict[str, Any]:
-    return {"scale": scale, "units": {axis: "s" if axis == "T" else "µm" for axis in scale}}
+def _plain(page: tifffile.TiffPage) -> dict[str, Any]:
+    """What the resolution tags say."""
+    unit = MICRONS.get(page.resolutionunit, 0)
+    is_default = page.resolution == (1, 1) and unit > 1
+    if is_default or (unit == INCH and page.resolution[0] < FEWEST_DPI):
+        return {}
+    return calibration(_pixel_size(page, unit))
 
 
 def _pixel_size(page: tifffile.TiffPage, unit: float = 1) -> dict[str, float]:
@@ -53,13 +56,25 @@ def _imagej(tags: dict[str, Any], page: tifffile.TiffPage) -> dict[str, Any]:
     unit = tags.get("unit")
     units = {a: tags.get(f"{a.lower()}unit", unit) for a in "ZYX"} | {"T": tags.get("tunit", "s")}
     scale = {"T": tags.get("finterval", 0)}
-    if symbol(unit):
+    notes = ()
+    # ImageJ keeps the 72 pixels per inch of a picture that it opened as if they were a calibration.
+    is_inherited = symbol(unit) == "in" and is_screen_size(_pixel_size(page, INCH)["X"])
+    if symbol(unit) and not is_inherited:
         # ImageJ itself takes "um" beside a resolution per centimetre to mean just that.
         per = MICRONS[3] if unit == "um" and page.resolutionunit == 3 else 1
-        scale |= _pixel_size(page, per) | {"Z": abs(tags.get("spacing", 1))}
-    elif plain := _plain(page, MICRONS.get(2 if unit == "inch" else page.resolutionunit, 0)):
-        scale |= plain["scale"]
-        units |= plain["units"]
+        scale |= _pixel_size(page, per)
+        if "spacing" in tags or symbol(unit) != "in":
+            scale["Z"] = abs(tags.get("spacing", 1))
+    elif plain := _plain(page):
+        scale |= plain.get("scale", {})
+        units |= plain.get("units", {})
+        notes = plain.get("notes", ())
+    if "spacing" in tags and symbol(tags.get("zunit")):
+        scale["Z"] = abs(tags["spacing"])
+    for axis, step in scale.items():
+        if symbol(units[axis]) == "in":
+            scale[axis] = step * INCH
+            units[axis] = "µm"
     if "SCIFIO" in tags and "scales" in tags:
         columns = [str(tags[key]).split(",") for key in ("axes", "scales", "units")]
         for axis, step, name in zip(*columns, strict=True):
@@ -76,6 +91,7 @@ def _imagej(tags: dict[str, Any], page: tifffile.TiffPage) -> dict[str, Any]:
         "scale": scale,
         "units": units,
         "origin": origin,
+        "notes": notes,
         "channels": _imagej_channels(tags),
         "colors": [color_of(*table[:, -1]) for table in tables],
     }
@@ -104,10 +120,13 @@ def _metamorph(tags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _metaseries(tags: dict[str, Any]) -> dict[str, Any]:
+    name = str(tags.get("_IllumSetting_", ""))
+    channel = Channel(name=name, emission=number_in(tags.get("wavelength")))
     axes = "YX" if tags.get("spatial-calibration-state") else ""
     return {
         "scale": {axis: tags[f"spatial-calibration-{axis.lower()}"] for axis in axes},
         "units": dict.fromkeys(axes, tags.get("spatial-calibration-units")),
+        **describe_channels([channel]),
     }
 
 
@@ -131,7 +150,7 @@ def _micromanager(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> d
 def _zeiss(tags: dict[str, Any]) -> dict[str, Any]:
     scale = {axis: tags.get(f"VoxelSize{axis}", 0) * 1e6 for axis in "ZYX"}
     channels = tags.get("ChannelColors", {})
-    return _in_microns(scale | {"T": tags.get("TimeIntervall", 0)}) | {
+    return in_microns(scale | {"T": tags.get("TimeIntervall", 0)}) | {
         "channels": channels.get("ColorNames", []),
         "colors": [color_of(*color[:3]) for color in channels.get("Colors", [])],
     }

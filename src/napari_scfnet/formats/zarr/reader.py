@@ -1,5 +1,6 @@
-"""Read OME-Zarr 0.1 to 0.5, its plates and collections, and bare zarr arrays."""
+"""Read OME-Zarr 0.1 to 0.6, its plates and collections, and bare zarr arrays."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -13,14 +14,31 @@ from napari_scfnet.core.axes import letter_of
 from napari_scfnet.core.lazy import Wrapped
 from napari_scfnet.core.stack import Color
 from napari_scfnet.formats import stamp
-from napari_scfnet.formats.stored import UNKNOWN, Entry, Stored, color_of, entries
+from napari_scfnet.formats.stored import (
+    SIDE_PICTURE,
+    UNKNOWN,
+    Entry,
+    Stored,
+    color_of,
+    entries,
+    noting_left_out,
+)
+from napari_scfnet.formats.zarr.transforms import placement, system_of
 
 KINDS = {"time": "T", "channel": "C"}
+VERSIONS = re.compile(r"0\.[1-6](?!\d)")  # with their drafts, such as 0.6.dev2
 
 
 def images(path: Path | str) -> list[Entry]:
-    if found := list(_entries(zarr.open(path, mode="r"), path)):
-        return found
+    if isinstance(path, Path):
+        root = zarr.open(path, mode="r")
+    else:
+        from napari_scfnet.formats.zarr.remote import open_url
+
+        root = open_url(path)
+    left_out: list[str] = []
+    if found := list(_entries(root, path, left_out)):
+        return noting_left_out(found, left_out)
     raise ValueError("this zarr group holds no image. If it is still being written, wait for that")
 
 
@@ -29,29 +47,50 @@ def ome(group: zarr.Group) -> dict[str, Any]:
     return dict(attributes.get("ome", attributes))
 
 
-def _entries(node: Any, path: Path | str) -> Iterator[Entry]:
+def _entries(node: Any, path: Path | str, left_out: list[str]) -> Iterator[Entry]:
     """Every multiscale group or bare array at or below `node`, in the store's own order."""
-    about = {} if isinstance(node, zarr.Array) else ome(node)
     files = (path, path / node.path) if isinstance(path, Path) else ()
     if isinstance(node, zarr.Array):
         yield from _bare(node, files)
-    elif "multiscales" in about:
-        yield Entry(node.path, partial(_multiscale, node, files))
-    elif "plate" in about or "well" in about:
-        for member in about["plate"]["wells"] if "plate" in about else about["well"]["images"]:
-            if (child := node.get(member["path"])) is not None:
-                yield from _entries(child, path)
-            else:  # it fails when it is read, and the others keep their numbers
-                name = f"{node.path}/{member['path']}".lstrip("/")
-                yield Entry(name, partial(_child, node, member["path"]))
-    elif "bioformats2raw.layout" in about:
-        index = 0
-        while (series := node.get(str(index))) is not None:
-            yield from _entries(series, path)
-            index += 1
-    else:
-        for name in sorted(node.keys()):
-            yield from _entries(node[name], path)
+        return
+    about = ome(node)
+    if "ome" in node.attrs:
+        _check_version(about)
+    if "multiscales" in about:
+        name = str(about["multiscales"][0].get("name"))
+        if node.path and SIDE_PICTURE.fullmatch(name):
+            left_out.append(name)
+        else:
+            yield Entry(node.path, partial(_multiscale, node, files))
+        return
+    for member in _members(node, about):
+        if (child := node.get(member)) is not None:
+            yield from _entries(child, path, left_out)
+        else:  # it fails when it is read, and the others keep their numbers
+            yield Entry(f"{node.path}/{member}".lstrip("/"), partial(_child, node, member))
+
+
+def _members(group: zarr.Group, about: dict[str, Any]) -> list[str]:
+    """The paths of a group's parts. Some programs write a path such as "0" as a number."""
+    if "plate" in about:
+        return [str(well["path"]) for well in about["plate"]["wells"]]
+    if "well" in about:
+        return [str(image["path"]) for image in about["well"]["images"]]
+    if "bioformats2raw.layout" not in about:
+        return sorted(group.keys())
+    index = group.get("OME")
+    if isinstance(index, zarr.Group) and (series := ome(index).get("series")):
+        return [str(name) for name in series]
+    return list(itertools.takewhile(group.__contains__, map(str, itertools.count())))
+
+
+def _check_version(about: dict[str, Any]) -> None:
+    version = about.get("version")
+    if version and not VERSIONS.match(str(version)):
+        raise ValueError(
+            f"it is OME-Zarr {version}, and only 0.1 to 0.6 can be read. "
+            "Update napari-scfnet, or save it as 0.5"
+        )
 
 
 def _child(group: zarr.Group, path: str) -> Any:
@@ -82,8 +121,12 @@ def _letters(axes: list[Any]) -> str:
 def _multiscale(group: zarr.Group, files: tuple[Path, ...]) -> Stored:
     about = ome(group)
     multiscale = about["multiscales"][0]
-    arrays = [_child(group, dataset["path"]) for dataset in multiscale["datasets"]]
-    described = multiscale.get("axes") or list("tczyx"[-arrays[0].ndim :])
+    _check_version(multiscale)
+    arrays = [_child(group, str(dataset["path"])) for dataset in multiscale["datasets"]]
+    described, shared = system_of(multiscale)
+    described = described or list("tczyx"[-arrays[0].ndim :])
+    if len(described) != arrays[0].ndim:
+        raise ValueError(f"it names {len(described)} axes for an array of {arrays[0].ndim}")
     axes = _letters(described)
     ours = group.attrs.get(stamp.KEY)
     if isinstance(ours, dict) and "S" in ours["sizes"]:  # type: ignore[operator]
@@ -93,11 +136,10 @@ def _multiscale(group: zarr.Group, files: tuple[Path, ...]) -> Stored:
         for a, axis in zip(axes, described, strict=True)
         if isinstance(axis, dict)
     }
-    shared = multiscale.get("coordinateTransformations", [])
     levels = []
     for array, dataset in zip(arrays, multiscale["datasets"], strict=True):
-        transforms = dataset.get("coordinateTransformations", []) + shared
-        levels.append(Stored(Wrapped(array), axes, _geometry(axes, transforms)))
+        transforms = (dataset.get("coordinateTransformations") or []) + shared
+        levels.append(Stored(Wrapped(array), axes, placement(axes, transforms)))
     full_size, *smaller = levels
     channels = (about.get("omero") or {}).get("channels") or []
     extras = {
@@ -105,24 +147,20 @@ def _multiscale(group: zarr.Group, files: tuple[Path, ...]) -> Stored:
         "channels": [str(channel.get("label", "")) for channel in channels],
         "colors": [_color(channel.get("color")) for channel in channels],
         "files": files,
+        "notes": _left_out(group, about),
     }
     text = json.dumps({stamp.KEY: ours}) if ours else None
     return Stored(full_size.array, axes, full_size.about | extras, smaller, text)
 
 
+def _left_out(group: zarr.Group, about: dict[str, Any]) -> tuple[str, ...]:
+    """A note on what else belongs to an image."""
+    names = [f"the pyramid {other.get('name', '')!r}" for other in about["multiscales"][1:]]
+    if isinstance(labels := group.get("labels"), zarr.Group):
+        names += [f"labels/{name}" for name in ome(labels).get("labels", [])]
+    return (f"Left out: {', '.join(names)}.",) if names else ()
+
+
 def _color(code: object) -> Color | None:
     match = re.fullmatch("#?([0-9a-fA-F]{6})", str(code))
     return color_of(*bytes.fromhex(match[1])) if match else None
-
-
-def _geometry(axes: str, transforms: list[dict[str, Any]]) -> dict[str, Any]:
-    scale: dict[str, float] = {}
-    origin: dict[str, float] = {}
-    for transform in transforms:
-        for axis, factor in zip(axes, transform.get("scale", ()), strict=False):
-            scale[axis] = scale.get(axis, 1) * factor
-            if axis in origin:
-                origin[axis] *= factor
-        for axis, shift in zip(axes, transform.get("translation", ()), strict=False):
-            origin[axis] = origin.get(axis, 0) + shift
-    return {"scale": scale, "origin": origin}

@@ -157,6 +157,7 @@ def stack_of(layer: Any, channel_axis: int | None = None) -> Stack:
             "record": own.record,
             "full_scale": own.full_scale,
             "inverted": own.inverted,
+            "patient": own.patient,
             "kinds": own.kinds,
             "wavelengths": own.wavelengths,
         }

@@ -1,11 +1,16 @@
 """napari's reader and writer."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+
+import fsspec
 
 from napari_scfnet.formats.discovery.finding import dicom_below, format_of, members
 from napari_scfnet.formats.reading import read
+from napari_scfnet.formats.registry import READERS
 from napari_scfnet.formats.writing import write
 from napari_scfnet.widgets.layers.conversion import RESULT, LayerData, layer_data, stack_of
 
@@ -13,9 +18,25 @@ from napari_scfnet.widgets.layers.conversion import RESULT, LayerData, layer_dat
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
     if not isinstance(path, str):
         return None
+    if "://" in path:
+        return read_layers if _is_zarr_url(path) else None
     place = Path(path)
-    is_ours = "://" in path or (place.exists() and (format_of(place) or _holds_images(place)))
+    is_ours = place.exists() and (format_of(place) or _holds_images(place))
     return read_layers if is_ours else None
+
+
+def _is_zarr_url(url: str) -> bool:
+    """Only zarr is read by URL. This goes by the address, so that no server is waited for."""
+    parts = urlsplit(url)
+    names_store = re.search(r"\.zarr(/|$)", parts.path.lower())
+    suffixes = tuple(suffix for reader in READERS.values() for suffix in reader.suffixes)
+    if not names_store or parts.path.lower().endswith(suffixes):
+        return False
+    try:
+        fsspec.get_filesystem_class(parts.scheme)
+    except (ImportError, ValueError):
+        return False
+    return True
 
 
 def _holds_images(place: Path) -> bool:
