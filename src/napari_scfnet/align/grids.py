@@ -7,11 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from napari_scfnet.align.pairing import check_pair, space_conflict, space_of
 from napari_scfnet.core.axes import SPACE
 from napari_scfnet.core.lazy import Blank
-from napari_scfnet.core.stack import Stack, geometry
+from napari_scfnet.core.notes import note
+from napari_scfnet.core.stack import SOME_SCANNER, Stack, geometry
+from napari_scfnet.core.units import ratio
 
 SAME_PLACE = 0.01  # pixels
+SIMILAR_SIZE = 0.8  # the least ratio of sides at which uncalibrated pixels are taken to be equal
+SAME_FIELD = 0.05  # share by which the fields of two unplaced images may differ unremarked
+MOST_ZOOM = 20  # between two unplaced images of as many pixels
 
 
 def volume(stack: Stack) -> np.ndarray:
@@ -34,8 +40,14 @@ def common_grid(base: Stack, others: Sequence[Stack]) -> Stack:
 
     Only the axes, shape and geometry of the returned Stack have meaning.
     """
+    for first, second in itertools.combinations([base, *others], 2):
+        check_pair(first, second)
     sizes = {a: n for a, n in base.sizes.items() if a != "S"}
-    grid = base
+    # A base that names no space takes the first that is named, so the others must agree with that.
+    named = [stack for stack in (base, *others) if space_of(stack)] or [base]
+    exact = [stack for stack in named if stack.frame_of_reference not in ("", SOME_SCANNER)]
+    frame = (exact if exact and named[0].world == "scanner" else named)[0].frame_of_reference
+    grid = replace(base, world=named[0].world, frame_of_reference=frame)
     for axis, other in itertools.product("TZ", others):
         own = sizes.get(axis, 0)
         if own <= 1 and other.sizes.get(axis, 0) > own:
@@ -85,23 +97,86 @@ def _sweep_along_z(plane: Stack, stack: Stack) -> Stack:
     )
 
 
-def pixel_map(grid: Stack, source: Stack) -> np.ndarray:
-    """The 4×4 matrix from the grid's ZYX indices to the source's."""
+def pixel_map(grid: Stack, source: Stack, *, to_register: bool = False) -> np.ndarray:
+    """The 4×4 matrix from the grid's ZYX indices to the source's.
+
+    If it is only the start `to_register` from, it may be a guess: see `why_unrelated`.
+    """
     if source.sizes.get("T", 1) not in (1, grid.sizes.get("T", 1)):
         raise _mismatch(grid, source, "their time points differ. Crop them to the same ones")
+    matrix = _by_geometry(grid, source)
+    reason = why_unrelated(grid, source)
+    if not reason:
+        if not to_register:
+            _note_assumptions(grid, source, matrix)
+        return matrix
+    is_by_geometry = _share_a_world(grid, source)
+    sides = np.sort([volume(grid)[1:], volume(source)[1:]], axis=0)
+    if not is_by_geometry and (sides[0] < SIMILAR_SIZE * sides[1]).any():
+        raise _mismatch(grid, source, f"{reason}. Calibrate both, or crop one")
+    if not to_register:
+        way_out = (
+            "Align them"
+            if space_conflict(grid, source)
+            else "Align them, calibrate both, or crop one"
+        )
+        raise _mismatch(grid, source, f"{reason}. {way_out}")
+    _check_not_crossed(grid, source, matrix)
+    if is_by_geometry and _overlap(grid, source, matrix):
+        return matrix
+    return _centred(grid, source, matrix)
+
+
+def why_unrelated(grid: Stack, source: Stack) -> str:
+    """Why only a registration can tell where the source lies; empty if its geometry does."""
+    conflict = space_conflict(grid, source) if _has_origin(source) else ""
+    if not _share_a_world(grid, source):
+        return conflict if _have_one_plane_size(grid, source) else "no pixel size relates them"
+    if not conflict:
+        return ""
+    # Programs that resample a scan onto an atlas often leave the name of its space as it was.
+    is_resampled = grid.world != source.world and is_same_grid(
+        grid, source, _by_geometry(grid, source)
+    )
+    return "" if is_resampled else conflict
+
+
+def _note_assumptions(grid: Stack, source: Stack, matrix: np.ndarray) -> None:
+    both = f"{grid.name} and {source.name}"
+    if _has_origin(grid) and _has_origin(source):
+        if conflict := space_conflict(grid, source):
+            note(f"{both} are overlaid pixel for pixel, though {conflict}.")
+        return
+    covered = abs(matrix[1:3, 1:3]) @ volume(grid)[1:] / volume(source)[1:]
+    if abs(covered - 1).max() > SAME_FIELD:
+        note(
+            f"{both} cover fields of different sizes, and one states no position; "
+            "their first corners are taken to meet."
+        )
+
+
+def _centred(grid: Stack, source: Stack, matrix: np.ndarray) -> np.ndarray:
+    """The matrix, shifted by whole pixels so that the middles meet."""
+    miss = (volume(source) - 1) / 2 - matrix[:3] @ [*(volume(grid) - 1) / 2, 1]
+    axes = slice(0 if volume(source)[0] > 1 else 1, 3)
+    centred = matrix.copy()
+    centred[axes, 3] += miss[axes].round()
+    return centred
+
+
+def _by_geometry(grid: Stack, source: Stack) -> np.ndarray:
     is_volume = volume(source)[0] > 1
     by_geometry = _share_a_world(grid, source)
     in_depth = by_geometry and is_volume and "Z" in grid.scale and "Z" in source.scale
     if is_volume and not in_depth and not _planes_pair_up(grid, source):
         raise _mismatch(grid, source, "no plane spacing relates them. Calibrate Z, or project it")
     if not by_geometry:
-        if not _have_one_plane_size(grid, source):
-            raise _mismatch(grid, source, "no pixel size relates them. Calibrate both, or crop one")
         return np.eye(4)
 
     grid_affine = grid.affine()
     source_affine = source.affine(grid.units.get("X"))
     if not (_has_origin(grid) and _has_origin(source)):
+        _check_zoom(grid, source)
         # Their outer corners meet, as those of a binned and an unbinned image do.
         unplaced = source if _has_origin(grid) else grid
         if np.array_equal(unplaced.orientation, np.eye(3)):
@@ -119,6 +194,15 @@ def pixel_map(grid: Stack, source: Stack) -> np.ndarray:
     return matrix
 
 
+def _check_zoom(grid: Stack, source: Stack) -> None:
+    """Refuse a pair in which one calibration is most likely a leftover, such as a print size."""
+    factor = ratio(source.units.get("X"), grid.units.get("X"))
+    zoom = factor * source.scale.get("X", 1) / grid.scale.get("X", 1)
+    if _have_one_plane_size(grid, source) and max(zoom, 1 / zoom) > MOST_ZOOM:
+        reason = "they have as many pixels, of vastly different sizes. Check their calibrations"
+        raise _mismatch(grid, source, reason)
+
+
 def is_same_grid(grid: Stack, source: Stack, matrix: np.ndarray) -> bool:
     depth_fits = volume(source)[0] in (1, volume(grid)[0])
     if not (depth_fits and _have_one_plane_size(grid, source)):
@@ -129,8 +213,17 @@ def is_same_grid(grid: Stack, source: Stack, matrix: np.ndarray) -> bool:
 
 def check_overlap(grid: Stack, source: Stack, matrix: np.ndarray) -> None:
     """Refuse a source whose field lies wholly beside the grid's, seen from either of them."""
+    _check_not_crossed(grid, source, matrix)
+    if not _overlap(grid, source, matrix):
+        raise _mismatch(grid, source, "they do not overlap. Check their origins and units")
+
+
+def _check_not_crossed(grid: Stack, source: Stack, matrix: np.ndarray) -> None:
     if np.linalg.cond(matrix[:3, :3]) > 1e8:
         raise _mismatch(grid, source, "their planes cross at a right angle. Use volumes instead")
+
+
+def _overlap(grid: Stack, source: Stack, matrix: np.ndarray) -> bool:
     axes = slice(0 if volume(source)[0] > 1 else 1, 3)  # a plane serves every Z
     to_outer_corners = np.array(list(itertools.product(*[(-0.5, 0.5)] * 3, [0]))).T
     for start, end, move in ((grid, source, matrix), (source, grid, np.linalg.inv(matrix))):
@@ -138,7 +231,8 @@ def check_overlap(grid: Stack, source: Stack, matrix: np.ndarray) -> None:
         lies_before = any(reach.max(1) <= -0.5)
         lies_after = any(reach.min(1) >= volume(end)[axes] - 0.5)
         if lies_before or lies_after:
-            raise _mismatch(grid, source, "they do not overlap. Check their origins and units")
+            return False
+    return True
 
 
 def _have_one_plane_size(grid: Stack, source: Stack) -> bool:
@@ -149,6 +243,9 @@ def _planes_pair_up(grid: Stack, source: Stack) -> bool:
     """Whether they have as many planes, and neither says that they lie at other heights."""
     have_heights = all(stack.uneven or "Z" in stack.units for stack in (grid, source))
     heights_differ = have_heights and grid.uneven != source.uneven
+    if "Z" in grid.units and "Z" in source.units:
+        step = source.scale["Z"] * ratio(source.units["Z"], grid.units["Z"])
+        heights_differ = abs(step / grid.scale["Z"] - 1) * (volume(grid)[0] - 1) > 0.5
     return volume(source)[0] == volume(grid)[0] and not heights_differ
 
 
@@ -174,7 +271,7 @@ def _has_origin(stack: Stack) -> bool:
 
 
 def _mismatch(grid: Stack, source: Stack, reason: str) -> ValueError:
-    notes = "".join(f" {note}" for note in dict.fromkeys(grid.notes + source.notes))
+    notes = "".join(f" {text}" for text in dict.fromkeys(grid.notes + source.notes))
     return ValueError(f"Cannot fuse {_describe(grid)} with {_describe(source)}: {reason}.{notes}")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_scfnet.align import information, moves
 from napari_scfnet.align.edges import correlate, peak
-from napari_scfnet.align.grids import volume
+from napari_scfnet.align.grids import volume, why_unrelated
 from napari_scfnet.align.pair import ImagePair, area_around, middle_of
 from napari_scfnet.align.refine import BLOCK_REACH, refine
 from napari_scfnet.core.lazy import Box, extent, whole
@@ -58,8 +58,21 @@ def register(
 ) -> Estimate:
     """Estimate a shift, rigid or affine move; it is the identity unless the evidence is strong.
 
-    `start` maps the grid to the source by geometry alone. Turns and stretches lie in the plane.
+    `start` maps the grid to the source by geometry alone. If that was only a guess, weak evidence
+    is refused. Turns and stretches lie in the plane.
     """
+    estimate = _estimate(base, source, grid, start, kind, times)
+    if not estimate.is_sure and (reason := why_unrelated(grid, source)):
+        raise ValueError(
+            f"Cannot fuse {base.name} with {source.name}: {reason}, and the evidence is too weak "
+            "to align them. Register them with another program first."
+        )
+    return estimate
+
+
+def _estimate(
+    base: Stack, source: Stack, grid: Stack, start: np.ndarray, kind: str, times: range
+) -> Estimate:
     depth, *sizes = volume(grid)
     centre = np.append((volume(grid) - 1) / 2, 1)
     if min(sizes) < SMALLEST:
