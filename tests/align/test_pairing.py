@@ -65,6 +65,13 @@ def test_nifti_spaces_are_not_overlaid(tmp_path):
         fuse([atlas, nifti(tmp_path, "scanner")], method="max")
 
 
+def test_the_result_lies_in_the_base_s_space(tmp_path):
+    sources = [nifti(tmp_path, "aligned"), nifti(tmp_path, "scanner")]
+    assert fuse(sources, method="max").world == "aligned"
+    with pytest.raises(ValueError, match="Make one of them the base"):
+        fuse([*sources, nifti(tmp_path, "mni", 3)], method="max")
+
+
 def test_a_nifti_without_a_place_is_not_mirrored(tmp_path):
     sources = [nifti(tmp_path, "scanner"), nifti(tmp_path, "unknown")]
     fused = fuse(sources, method="mean", ranges=(0, 1), dtype="float32")

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from napari_scfnet.align.pairing import check_pair, space_conflict, space_of
+from napari_scfnet.align.pairing import check_pair, space_conflict
 from napari_scfnet.core.axes import SPACE
 from napari_scfnet.core.lazy import Blank
 from napari_scfnet.core.notes import note
-from napari_scfnet.core.stack import SOME_SCANNER, Stack, geometry
+from napari_scfnet.core.stack import Stack, geometry
 from napari_scfnet.core.units import ratio
 
 SAME_PLACE = 0.01  # pixels
@@ -42,12 +42,13 @@ def common_grid(base: Stack, others: Sequence[Stack]) -> Stack:
     """
     for first, second in itertools.combinations([base, *others], 2):
         check_pair(first, second)
+    # A base that names no space agrees with all, and must not bring two that differ together.
+    agreeing = [other for other in others if not space_conflict(base, other)]
+    for first, second in itertools.combinations(agreeing, 2):
+        if space_conflict(first, second) and (reason := why_unrelated(first, second)):
+            raise _mismatch(first, second, f"{reason}. Make one of them the base, and align them")
     sizes = {a: n for a, n in base.sizes.items() if a != "S"}
-    # A base that names no space takes the first that is named, so the others must agree with that.
-    named = [stack for stack in (base, *others) if space_of(stack)] or [base]
-    exact = [stack for stack in named if stack.frame_of_reference not in ("", SOME_SCANNER)]
-    frame = (exact if exact and named[0].world == "scanner" else named)[0].frame_of_reference
-    grid = replace(base, world=named[0].world, frame_of_reference=frame)
+    grid = base
     for axis, other in itertools.product("TZ", others):
         own = sizes.get(axis, 0)
         if own <= 1 and other.sizes.get(axis, 0) > own:

@@ -19,14 +19,14 @@ def check_pair(first: Stack, second: Stack) -> None:
 
 def space_conflict(first: Stack, second: Stack) -> str:
     """Why their coordinates cannot be compared; empty unless both files say so."""
-    spaces = [space_of(first), space_of(second)]
+    spaces = [_space_of(first), _space_of(second)]
     frames = {first.frame_of_reference, second.frame_of_reference} - {"", SOME_SCANNER}
     if all(spaces) and spaces[0] != spaces[1]:
         return f"one lies in {spaces[0]} and the other in {spaces[1]}"
     return "they have different frames of reference" if len(frames) > 1 else ""
 
 
-def space_of(stack: Stack) -> str:
+def _space_of(stack: Stack) -> str:
     """The space that its file names. NIfTI's "aligned" may be any."""
     if stack.world == "scanner" and stack.frame_of_reference:
         return "a scanner's space"

@@ -70,6 +70,7 @@ CONTRASTS = (
 )
 VECTORS = [keyword for keyword in (*INDICES, *CONTRASTS) if keyword.endswith("Vector")]
 MR_COMPONENTS = ("P", "PHASE", "R", "REAL", "I", "IMAGINARY")  # in ImageType; else the magnitude
+PIXEL_VRS = (b"OB", b"OW", b"OF", b"OD", b"UN")
 LEAST_HOUNSFIELD = -1024
 MOST_HOUNSFIELD = 3071
 AIR = -1000
@@ -215,7 +216,10 @@ class Frame:
             return pixels.pixel_array(pydicom.dcmread(self.path), index=self.index)
         # `pixel_array` would parse the whole header again for each frame.
         file.seek(self.start)
-        head = file.read(8 if syntax.is_implicit_VR else 12)
+        head = file.read(8)
+        # Some compressed files leave out the VRs that their syntax demands.
+        if not syntax.is_implicit_VR and head[4:6] in PIXEL_VRS:
+            file.read(4)
         framing: dict[str, Any] = {"number_of_frames": _count(header)}
         if syntax.is_compressed and (table := self.fragments.table(file, _count(header))):
             framing["extended_offsets"] = table
