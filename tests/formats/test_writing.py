@@ -236,8 +236,9 @@ class TestInterrupted:
             def limited(sweep, tile):
                 if tile[0] >= room:
                     raise OSError(errno.ENOSPC, "No space left on device")
-                call(sweep, tile)
+                file = call(sweep, tile)
                 written.append(tile[0])
+                return file
 
             written.clear()
             monkeypatch.setattr(staging.TileWriter, "__call__", limited)

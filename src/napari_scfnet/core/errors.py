@@ -11,6 +11,13 @@ class UnreadableError(OSError, ValueError):
     """A file is damaged, incomplete, or not what it seems."""
 
 
+class UnsharedFolderError(ConnectionError):
+    """What a worker of a cluster wrote did not arrive."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} Every worker must see the output's folder under the same path."
+
+
 class RemediableError(Exception):
     """An error whose way out is spelt differently in Python, on the command line and in a widget.
 

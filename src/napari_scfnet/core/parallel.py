@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from dask.system import CPU_COUNT
 
+from napari_scfnet.core.notes import collecting_notes, note
 from napari_scfnet.core.progress import Phase, Progress
 
 Item = TypeVar("Item")
@@ -46,15 +47,16 @@ def on_threads(
     queue = iter(items)
     pool = ThreadPoolExecutor(WORKERS, "scfnet", initializer=_begin_task, initargs=(called_off,))
     running: dict[Any, Item] = {}
+    told: set[str] = set()
     try:
         while True:
             for item in itertools.islice(queue, 2 * WORKERS - len(running)):
-                running[pool.submit(function, item)] = item
+                running[pool.submit(_with_notes, function, item)] = item
             if not running:
                 return
             waiting()
             for future in wait(running, HEARTBEAT, FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
+                yield running.pop(future), _passed_on(future.result(), told)
     finally:
         called_off.set()
         pool.shutdown(cancel_futures=True)
@@ -116,6 +118,7 @@ def _on_cluster(
     shared = client.submit(_same, function, pure=False)
     finishing = as_completed()
     running: dict[Any, Item] = {}
+    told: set[str] = set()
     try:
         while True:
             threads = sum(client.nthreads().values())
@@ -131,10 +134,15 @@ def _on_cluster(
             while not finishing.has_ready() and time.monotonic() < deadline:
                 time.sleep(0.005)
             for future in finishing.next_batch(block=False):
-                yield running.pop(future), future.result()
+                yield running.pop(future), _passed_on(future.result(), told)
     finally:
         for future in running:
             future.release()
+
+
+def has_cluster() -> bool:
+    """Whether `on_cluster_or_threads` would send its work to other processes."""
+    return not _is_task() and _active_client() is not None
 
 
 def _active_client() -> Any:
@@ -157,9 +165,24 @@ def _same(value: Item) -> Item:
     return value
 
 
-def _as_task(function: Callable[[Item], Result], item: Item) -> Result:
+def _as_task(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[str]]:
     _begin_task(threading.Event())
     try:
-        return function(item)
+        return _with_notes(function, item)
     finally:
         del _thread.called_off
+
+
+def _with_notes(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[str]]:
+    with collecting_notes() as notes:
+        return function(item), notes
+
+
+def _passed_on(outcome: tuple[Result, list[str]], told: set[str]) -> Result:
+    """A task's result. Its notes become the caller's, each once however many tasks give it."""
+    result, notes = outcome
+    for text in notes:
+        if text not in told:
+            told.add(text)
+            note(text)
+    return result

@@ -6,6 +6,8 @@ import os
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 
@@ -114,7 +116,11 @@ class _FromFile(Lazy):
 
 def located(path: Location) -> Path | str:
     """An absolute path, or a URL as text."""
-    return str(path) if "://" in str(path) else Path(path).expanduser().absolute()
+    text = str(path)
+    address = urlsplit(text) if text.lower().startswith("file://") else None
+    if address and address.netloc in ("", "localhost"):
+        return Path(url2pathname(address.path))
+    return text if "://" in text else Path(path).expanduser().absolute()
 
 
 def open_images(path: Location, only: tuple[Path, ...] = ()) -> list[FileImage]:

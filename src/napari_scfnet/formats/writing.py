@@ -13,8 +13,9 @@ from napari_scfnet.core.lazy import Converted
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output import safety
-from napari_scfnet.formats.output.fingerprint import fingerprint
-from napari_scfnet.formats.registry import ENDINGS, WRITERS, writers_for
+from napari_scfnet.formats.output.fingerprint import InputWatch, fingerprint
+from napari_scfnet.formats.output.work import locked_work, publish, work_folder
+from napari_scfnet.formats.registry import ENDINGS, WRITERS, Writer, writers_for
 
 
 def write(
@@ -51,17 +52,19 @@ def write(
     if writer.is_rgb8 and stack.full_scale and "S" in stack.axes and stack.dtype != np.uint8:
         stack = _in_eight_bits(stack)
     module.check(stack)
-    with safety.locked_work_folder(output, fingerprint(stack, format)) as work:
-        tiles = work / "tiles"
-        done = work / "done"
-        staged = stage(stack, tiles, done, writer, progress)
-        finished = tiles if writer.zarr_format else work / output.name.lower()
+    watch = InputWatch(stack.files)
+    with locked_work(output, fingerprint(stack, format)) as work:
+        staged = stage(stack, work.tiles, work.done, writer, progress)
+        watch.check()
+        finished = work.tiles
+        if not writer.zarr_format:
+            finished = work.packed(_suffix(Path(path), writer))
+            finished.unlink(missing_ok=True)
         module.write(staged, finished, progress)
         if not writer.zarr_format:
             progress(Phase.PACKING, 1, 1)
         safety.check_replaceable(output, overwrite=overwrite)
-        done.unlink()  # the tiles are about to leave
-        safety.publish(finished, output)
+        publish(finished, output)
 
 
 def check_output(
@@ -76,7 +79,7 @@ def check_output(
         raise ValueError(f"Cannot write to the URL {path}. Write to a folder, then upload it.")
     output = Path(path).expanduser().resolve()
     files = [file for stack in inputs for file in stack.files]
-    for place in (output, safety.work_folder(output)):
+    for place in (output, work_folder(output)):
         safety.check_apart(place, files)
     if not (fitting := writers_for(Path(path).name)):
         raise ValueError(f"The name {path} gives no format. End it in one of {', '.join(ENDINGS)}.")
@@ -86,6 +89,10 @@ def check_output(
         safety.check_new(output)
     safety.check_replaceable(output, overwrite=overwrite)
     return output, format or fitting[0]
+
+
+def _suffix(path: Path, writer: Writer) -> str:
+    return next(suffix for suffix in writer.suffixes if path.name.lower().endswith(suffix))
 
 
 def _in_eight_bits(picture: Stack) -> Stack:

@@ -94,7 +94,8 @@ class Scene:
 
 def arrange(sources: Sources, settings: Settings, progress: Progress) -> Scene:
     """Name the sources and put them on the base's grid."""
-    stacks = choose(split(sources), settings.channels)
+    given = split(sources)
+    stacks = _guarding(choose(given, settings.channels), given)
     names = [stack.name for stack in stacks]
     base = stated_base(stacks) if settings.base is None else find(settings.base, names)
     for index in {find(choice, names) for choice in settings.invert}:
@@ -111,6 +112,19 @@ def arrange(sources: Sources, settings: Settings, progress: Progress) -> Scene:
             source = _registered(source, stacks[base], settings, progress)
         placed.append(source)
     return Scene(tuple(placed), base, grid)
+
+
+def _guarding(chosen: list[Stack], given: list[Stack]) -> list[Stack]:
+    """A chosen source takes on the files of those left out, so that no input is ever replaced."""
+    known = {path for stack in chosen for path in stack.files}
+    others = [path for stack in given for path in stack.files if path not in known]
+    if not others:
+        return chosen
+    # A source's first file is recorded as its own, so one that has a file is preferred.
+    index = next((index for index, stack in enumerate(chosen) if stack.files), 0)
+    guarding = list(chosen)
+    guarding[index] = replace(chosen[index], files=(*chosen[index].files, *others))
+    return guarding
 
 
 def _registered(source: Source, base: Stack, settings: Settings, progress: Progress) -> Source:

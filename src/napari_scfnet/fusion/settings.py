@@ -19,6 +19,7 @@ from pydantic import Field, InstanceOf, field_validator, model_validator
 from napari_scfnet.core.atomic import write_whole
 from napari_scfnet.core.checked import Checked, check_format, json_hash, quoted, read_json
 from napari_scfnet.core.kinds import Kind
+from napari_scfnet.core.notes import note
 
 METHODS = ("scfnet", "max", "mean", "add", "pyramid")
 DTYPES = ("uint8", "uint16", "float32")
@@ -60,6 +61,7 @@ class LoadedModel(Protocol):
 
 
 SWITCH = "true or false"
+PER_SOURCE = ("ranges", "kinds", "weights", "colors")  # the lists with an entry for each source
 SOURCES = "a list of sources, by name or index"
 
 
@@ -126,6 +128,16 @@ class Settings(Checked):
     def up_to(self, last: Stage) -> Settings:
         """These settings without those that act after the `last` stage."""
         return Settings(**self.keywords(self.names(last)))
+
+    def idle(self) -> list[str]:
+        """A sentence for each setting that has no effect beside the others."""
+        texts = []
+        if self.method != "scfnet":
+            for name in self.keywords(("model", "noise")):
+                texts.append(f"The setting {name} has no effect on the method {self.method}.")
+        if self.colors is not None and not self.color:
+            texts.append("The colours have no effect, because the result is to be grey.")
+        return texts
 
     @property
     def identity(self) -> str:
@@ -261,7 +273,10 @@ def settings_for(
     for key in keywords:
         if key not in (names or Settings.model_fields):
             raise TypeError(f"{function}() got an unexpected keyword argument {key!r}")
-    return Settings(**keywords)
+    settings = Settings(**keywords)
+    for text in settings.idle():
+        note(text)
+    return settings
 
 
 def _plain(value: Any) -> Any:

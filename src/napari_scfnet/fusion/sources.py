@@ -9,7 +9,7 @@ import numpy as np
 from napari_scfnet.core.axes import labelled_axes
 from napari_scfnet.core.errors import TooFewSourcesError
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.settings import Range
+from napari_scfnet.fusion.settings import PER_SOURCE, Range, Settings
 
 MAX_SOURCES = 16
 
@@ -63,6 +63,66 @@ def find(choice: Choice, names: Sequence[str]) -> int:
         return int(choice) % len(names)
     listed = ", ".join(f"{index} {name!r}" for index, name in enumerate(names))
     raise ValueError(f"There is no source {choice!r}. The sources are {listed}.")
+
+
+def own_names(stacks: Sequence[Stack]) -> list[str]:
+    """The names of split sources, if each is a channel's own and not a file's or a number."""
+    names = [stack.name for stack in stacks]
+    return names if all(stack.channels == [stack.name] for stack in stacks) else []
+
+
+def counts_by_position(settings: Settings) -> bool:
+    """Whether the settings would mean something else for the sources in another order."""
+    choices = [*(settings.channels or ()), *settings.invert, settings.base]
+    has_lists = any(isinstance(getattr(settings, name), list) for name in PER_SOURCE)
+    if settings.channels is not None:
+        return any(map(_is_index, settings.channels))
+    return has_lists or any(map(_is_index, choices))
+
+
+def by_name(settings: Settings, sources: Sources) -> Settings:
+    """Settings that mean the same for these channels in any order, and fit no other channels."""
+    chosen = choose(split(sources), settings.channels)
+    names = own_names(chosen)
+    return settings.changed(channels=names) if names and counts_by_position(settings) else settings
+
+
+def with_channels(settings: Settings, channels: Sequence[Choice]) -> Settings:
+    """Settings for another choice of channels, of which each keeps what was set for it."""
+    before = [_plainly(str(choice)) for choice in settings.channels or ()]
+    after = [_plainly(str(choice)) for choice in channels]
+    if not before or before == after:
+        return settings.changed(channels=channels)
+    is_comparable = len(set(map(_is_index, [*before, *after]))) == 1
+    if not is_comparable and counts_by_position(settings.changed(channels=None)):
+        raise ValueError(
+            f"The settings are for the channels {', '.join(map(str, settings.channels or ()))}. "
+            "Choose channels in the same way, by name or by index, so that each keeps its own."
+        )
+
+    def moved(choice: Choice | None) -> Choice | None:
+        if choice is None:
+            return None
+        name = before[find(choice, before)] if _is_index(choice) else _plainly(str(choice))
+        if name in after:
+            return after.index(name)
+        return None if name in before else choice
+
+    changes: dict[str, Any] = {"channels": channels, "base": moved(settings.base)}
+    changes["invert"] = [choice for choice in map(moved, settings.invert) if choice is not None]
+    for name in PER_SOURCE:
+        values = getattr(settings, name)
+        if isinstance(values, list):
+            by_channel = dict(zip(before, each(values, len(before), name), strict=True))
+            changes[name] = [by_channel.get(channel) for channel in after]
+    return settings.changed(**changes)
+
+
+def _is_index(choice: Choice | None) -> bool:
+    """A larger number, such as 488, is a channel's name."""
+    if not isinstance(choice, str):
+        return choice is not None
+    return choice.removeprefix("-").isdecimal() and int(choice) < 100
 
 
 def _plainly(name: str) -> str:

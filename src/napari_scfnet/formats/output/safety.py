@@ -1,12 +1,7 @@
-"""What may be written where, and the work folder that an output grows in."""
+"""What may be written where."""
 
-import shutil
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-
-import filelock
 
 from napari_scfnet.core.atomic import check_free
 from napari_scfnet.formats.discovery.finding import ZARR_MARKS, format_of
@@ -16,10 +11,11 @@ from napari_scfnet.formats.reading import open_images
 def check_apart(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is, holds or lies inside an input, whatever links lead to them."""
     around = {_identify(path) for path in (output, *output.parents)}
+    own = _identify(output)
     for path in inputs:
         parents = (*path.resolve().parents, *path.parents) if output.is_dir() else ()
         holders = set(map(_identify, parents))
-        if _identify(path) in around or _identify(output) in holders:
+        if _identify(path) in around or own in holders:
             raise ValueError(
                 f"The output {output} is, holds or lies inside the input {path}. "
                 "Choose another place."
@@ -44,45 +40,6 @@ def check_replaceable(output: Path, *, overwrite: bool) -> None:
         )
 
 
-def work_folder(output: Path) -> Path:
-    return output.with_name(f".{output.name}.partial")
-
-
-@contextmanager
-def locked_work_folder(output: Path, job: str | None) -> Iterator[Path]:
-    """The work folder: kept from an interrupted run of the same `job`, else empty.
-
-    It goes on success, and on failure too if there is no `job` to recognise it by.
-    """
-    work = work_folder(output)
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(work / "lock").acquire(blocking=False)
-    except filelock.Timeout:
-        message = f"Another run is writing {output}. Wait for it, or choose another name."
-        raise OSError(message) from None
-    keep = job is not None
-    folder = work / (job or "unnamed")
-    try:
-        with lock:
-            for old in work.iterdir():
-                if old.is_dir() and not (keep and old == folder):
-                    shutil.rmtree(old)
-            folder.mkdir(exist_ok=True)
-            yield folder
-            keep = False
-    finally:
-        if not keep:
-            shutil.rmtree(work, ignore_errors=True)
-
-
-def publish(finished: Path, output: Path) -> None:
-    """Give the finished file or store its name. An earlier store leaves with the work folder."""
-    if output.is_dir() or (output.exists() and finished.is_dir()):
-        output.rename(finished.with_name(uuid.uuid4().hex))
-    finished.replace(output)
-
-
 def _identify(path: Path) -> object:
     status = path.stat() if path.exists() else None
     return (status.st_dev, status.st_ino) if status and status.st_ino else path.resolve()
@@ -103,6 +60,6 @@ def _is_one_image(path: Path) -> bool:
     root = zarr.open(path, mode="r")
     multiscales = ome(root).get("multiscales", []) if isinstance(root, zarr.Group) else []
     datasets = [dataset for multiscale in multiscales for dataset in multiscale["datasets"]]
-    own = {dataset["path"].split("/")[0] for dataset in datasets}
+    own = {str(dataset["path"]).split("/")[0] for dataset in datasets}
     others = {member.name for member in path.iterdir()} - own
     return bool(own) and others <= {*ZARR_MARKS, ".zmetadata", ".DS_Store"}

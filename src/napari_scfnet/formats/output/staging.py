@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
+from zarr.storage import LocalStore
 
+from napari_scfnet.core.errors import UnsharedFolderError
 from napari_scfnet.core.lazy import Box, Lazy, Wrapped, blocks, count_blocks, divide_up, transposed
 from napari_scfnet.core.parallel import on_cluster_or_threads
 from napari_scfnet.core.progress import Phase, Progress
@@ -32,18 +34,42 @@ class TileWriter:
     def tile_count(self) -> int:
         return count_blocks(self.source.shape, self.block)
 
-    def __call__(self, numbered_tile: tuple[int, Box]) -> None:
+    def __call__(self, numbered_tile: tuple[int, Box]) -> str | None:
+        """Returns the name of a file that now holds some of the tile; zeros need no file."""
         _, box = numbered_tile
         values = self.source.read(box)
-        for halvings in range(max(self.targets) + 1):
+        last = max(self.targets)
+        for halvings in range(last + 1):
             if halvings:
                 values = halve(values)
+            top = box[-2].start >> halvings
+            left = box[-1].start >> halvings
+            height, width = values.shape[-2:]
+            place = (*box[:-2], slice(top, top + height), slice(left, left + width))
             if halvings in self.targets:
-                top = box[-2].start >> halvings
-                left = box[-1].start >> halvings
-                height, width = values.shape[-2:]
-                place = (*box[:-2], slice(top, top + height), slice(left, left + width))
                 self.targets[halvings][place] = values
+            if halvings == min(self.targets):
+                written = _file_of(self.targets[halvings], place, values)
+        return written
+
+    def check_arrived(self, file: str | None) -> None:
+        """Zarr would read a tile that went to a worker's own disk as zeros."""
+        if file is not None and not Path(file).exists():
+            raise UnsharedFolderError(
+                f"A worker wrote {file}, but that file is not on this machine."
+            )
+
+
+def _file_of(array: zarr.Array, place: Box, values: np.ndarray) -> str | None:
+    """The chunk or shard that holds the first value other than zero."""
+    is_set = values != 0
+    if not is_set.any():
+        return None
+    offsets = np.unravel_index(is_set.argmax(), values.shape)
+    starts = [part.start for part in place]
+    indices = np.add(starts, offsets) // (array.shards or array.chunks)
+    key = array.metadata.encode_chunk_key(tuple(indices.tolist()))
+    return str(cast(LocalStore, array.store).root / key)
 
 
 def planar_axes(stack: Stack) -> str:
@@ -83,7 +109,8 @@ def _write_tiles(writers: list[TileWriter], done: Path, phase: Phase, progress: 
         for writer in writers:
             tiles = enumerate(blocks(writer.source.shape, writer.block), first_number)
             missing = ((number, box) for number, box in tiles if not was_written[number])
-            for (number, _), _ in on_cluster_or_threads(writer, missing, tick, phase):
+            for (number, _), file in on_cluster_or_threads(writer, missing, tick, phase):
+                writer.check_arrived(file)
                 log.seek(number)
                 log.write(b"\1")
                 count += 1
