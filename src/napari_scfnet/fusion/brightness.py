@@ -15,11 +15,11 @@ from napari_scfnet.fusion.survey.tones import Tone
 from napari_scfnet.network.tone import roll_off
 
 BRIGHTEST = 16.0  # times the range; nothing beyond could still be told apart
-LIGHT_MIDDLE = 0.33  # where transmitted light's median goes, so that stains have room above it
+LIGHT_MIDDLE = 0.27  # where transmitted light's median goes, so that stains have room above it
 BRIGHT_LIGHT_MIDDLE = 0.45  # times the median, if that is more
-LIGHT_KNEE = 0.2  # above the median
-LIGHT_TOP = 0.85
-LEAST_TOE = 0.15  # the slope of transmitted light at black
+LIGHT_KNEE = 0.16  # above the median
+LIGHT_TOP = 0.72
+LEAST_TOE = 0.05  # the slope of transmitted light at black
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,10 @@ MATRICES = {
 GAMMA = 2.4
 OFFSET = 0.055
 
-GREYNESS = 0.45  # how strongly a share without a hue pales the others
-FAINT = 0.05  # a share below this has hardly any colour, as it may be background
+NORM = 0.42
+EVEN = 1.0
+GREYNESS = 0.7  # how strongly a share without a hue pales the others
+FAINT = 0.13  # a share below this has hardly any colour, as it may be background
 DIMMEST = 0.04  # on black, colours come in up to this share
 TINY = 1e-6
 
@@ -67,7 +69,7 @@ def mix(shares: Sequence[Tensor], hues: Sequence[Hue], own: dict[int, Tensor]) -
         amount = signal - signal.clamp(max=FAINT) * (1 - signal.clamp(max=FAINT) / (2 * FAINT))
         squares.addcmul_(amount, amount)
         mixed.addcmul_(amount, hue_of(own[index]) if index in own else _look_up(hue, share))
-    mixed /= squares.sqrt_().add_(pale.relu_()).clamp_(min=DIMMEST)
+    mixed /= squares.sqrt_().mul_(NORM).add_(pale.relu_()).clamp_(min=DIMMEST)
     cones = _times("hue to cones", mixed).add_(1).pow_(3).sub_(1)
     linear = _times("excess and luminance", cones)
     return linear[:3].div_(linear[3].add_(1).clamp_(min=0.05))
@@ -109,7 +111,9 @@ def _look_up(hue: Hue, share: Tensor) -> Tensor:
 
 
 def _table(hue: Hue, device: torch.device) -> Tensor:
-    return hue_of(torch.tensor(hue.table, dtype=torch.float32, device=device).T)
+    rgb = torch.tensor(hue.table, dtype=torch.float32, device=device).T
+    hues = hue_of(rgb)
+    return hues * (0.33 * (1 - rgb.amin(0)) / hues.norm(dim=0).clamp(min=1e-3)) ** EVEN
 
 
 def _linear(rgb: Tensor) -> Tensor:

@@ -126,7 +126,7 @@ def _mps_works() -> bool:
         return False
     model = load_model("general")
     mps = torch.device("mps")
-    shrunk = torch.rand(2, 2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
+    shrunk = torch.rand(3, 2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
     try:
         with turn(mps):
             found, _ = weigh_backdrop(model.on(mps), shrunk.to(mps), (0, 0), 1)

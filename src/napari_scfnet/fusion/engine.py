@@ -72,11 +72,9 @@ class Fused(Lazy):
         sharing = method.study(tile)
         for block in tile.blocks(wanted, method.margin):
             planes = [tile.brightness(index, block) for index in range(len(pixels))]
-            shares = [share[:, *block.inner] for share in sharing(planes, block)]
-            planes = [plane[:, *block.inner] for plane in planes]
             own = {index: tile.picture(index, block) for index in self.with_own_colors}
-            picture = self.picture.compose(shares, planes, own)
-            self._store(picture, result[:, :, *block.within(wanted)])
+            picture = self.picture.compose(sharing(planes, block), planes, own)
+            self._store(picture[:, :, *block.inner], result[:, :, *block.within(wanted)])
 
     def _method(self, device: torch.device) -> Method:
         if self.model is None:

@@ -14,7 +14,7 @@ from napari_scfnet.fusion.dyes import dye_colors
 from napari_scfnet.fusion.survey.tones import Tone
 
 # Green with magenta first, which tell apart with every kind of colour blindness.
-PALETTE = ("#00ff00", "#ff00ff", "#0090ff", "#ff9000", "#00ffff", "#ff0030", "#ffff00", "#8000ff")
+PALETTE = ("#00ff00", "#ff00c0", "#0010ff", "#ff9c00", "#00e0ff", "#ffff00", "#ff0000", "#9000ff")
 UPTAKE = "hot"
 NEAREST = 25  # degrees; a dye's colour gives way if another source has one this near
 LEAST_LIGHTNESS = 0.55  # even a blue stain must lighten the picture

@@ -14,13 +14,13 @@ from napari_scfnet.network import bands
 from napari_scfnet.network.gains import weigh_backdrop, weigh_stains
 from napari_scfnet.network.scfnet import SCFNet
 
-SHRINKING_MARGIN = 16
+MARGIN = 16  # pixels; the reach of the filters that work at full size
 
 
 class NetworkMethod:
     """`style` is the survey's, and `noise` how strongly stains are denoised. The base is first."""
 
-    margin = 8
+    margin = MARGIN
 
     def __init__(
         self,
@@ -73,12 +73,12 @@ class NetworkMethod:
     def _weigh_stains(self, tile: Tile, indices: list[int]) -> dict[int, tuple[Tensor, Tensor]]:
         shrunk = self._shrink(tile, indices).flatten(1, 2)[:, None]
         models = shrunk.new_tensor([self.shadings[index].tone.noise for index in indices])
-        noise = (models.T * self.noise**2).repeat_interleave(tile.planes, 1)
+        noise = models.T.repeat_interleave(tile.planes, 1)
         style: Tensor | int = len(indices)
         if self.style is not None:
             style = self.style[:, :, indices].transpose(2, 3).repeat_interleave(tile.planes, 3)
         noise = noise[:, None, :, None, None]
-        weights, used = weigh_stains(self.network, shrunk, noise, tile.origin, style)
+        weights, used = weigh_stains(self.network, shrunk, noise, tile.origin, style, self.noise)
         each_weights = weights[:, 0].split(tile.planes, 1)
         each_style = used[:, :, 0, :: tile.planes].split(1, 2)
         return dict(zip(indices, zip(each_weights, each_style, strict=True), strict=True))
@@ -86,8 +86,8 @@ class NetworkMethod:
     def _shrink(self, tile: Tile, indices: list[int]) -> Tensor:
         halvings = self.network.config.halvings
         shape = [side >> halvings for side in tile.shape]
-        shrunk = torch.empty(2, len(indices), tile.planes, *shape, device=tile.device)
-        for block in tile.blocks(tile.whole().place, SHRINKING_MARGIN):
+        shrunk = torch.empty(1 + halvings, len(indices), tile.planes, *shape, device=tile.device)
+        for block in tile.blocks(tile.whole().place, MARGIN):
             place = _smaller(block.place, halvings)
             inner = _smaller(block.inner, halvings)
             for position, index in enumerate(indices):

@@ -1,7 +1,7 @@
 """From the shares to the picture, in grey or in colour.
 
 The backdrop's shares are added up, and those of the stains are added on top. Every step rises
-with each stain and looks at one pixel alone, so that more stain cannot darken anything.
+with each stain at the same pixel, so that more stain cannot darken anything.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,19 @@ from torch import Tensor
 from napari_scfnet.fusion import color
 from napari_scfnet.fusion.brightness import Shading
 from napari_scfnet.fusion.hues import Hue
+from napari_scfnet.network import bands
 from napari_scfnet.network.tone import WHITE_KNEE, bound, roll_off
 
-GREY_GAIN = 0.9  # of stains on a backdrop
-COLOR_GAIN = 0.8
+GREY_GAIN = 1.0  # of stains on a backdrop
+COLOR_GAIN = 1.25
 LEAST_ROOM = 0.6  # the most that stains add to a backdrop that is bright already
-KNEE = 0.55  # of the room; from here on stains roll off
-COLOR_ROOM = 0.85  # of the room; colours fade toward white
+KNEE = 0.82  # of the room; from here on stains roll off
+COLOR_KNEE = 0.65
+GREY_ROOM = 1.0
+COLOR_ROOM = 0.8  # of the room; colours fade toward white
+LEAST_LIFT = 0.22  # even a blue stain must lighten the picture
+CROWDING = 0.6
+RELIEF = 1.0
 BLACKNESS = 1e4  # it takes the sources to be exactly black
 
 
@@ -33,8 +39,12 @@ class Picture:
         self.stains = [index for index, shading in enumerate(shadings) if shading.glows]
         self.backdrop = [index for index in range(len(shadings)) if index not in self.stains]
         middle = shadings[self.backdrop[0]].middle if self.backdrop else 0
-        self.room = max(1 - middle, LEAST_ROOM) * (COLOR_ROOM if hues else 1)
-        self.gain = COLOR_GAIN if hues else GREY_GAIN
+        self.room = max(1 - middle, LEAST_ROOM) * (COLOR_ROOM if hues else GREY_ROOM)
+        self.knee = self.room * (COLOR_KNEE if hues else KNEE)
+        self.lifts = {index: GREY_GAIN for index in self.stains}
+        for index in self.stains if hues else ():
+            lift = max(hues[index].lightness - middle, LEAST_LIFT)
+            self.lifts[index] = COLOR_GAIN * lift / len(self.stains) ** CROWDING
 
     def compose(self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]) -> Tensor:
         """(1 or RGB, planes, Y, X) in 0..1, from each source's share and its brightness.
@@ -48,7 +58,7 @@ class Picture:
         for index in set(own) & set(self.backdrop) if self.is_shaped else ():
             grey = grey + shares[index] * color.lightness_beyond_luma(own[index])
         if self.stains:
-            grey = self._glow(shares).add_(grey)
+            grey = self._glow(shares, grey).add_(grey)
             light = sum((plane.abs() for plane in planes[1:]), planes[0].abs())
             grey = torch.minimum(grey, light.mul_(BLACKNESS))
         grey = roll_off(grey, WHITE_KNEE, 1) if self.is_soft else grey.clamp(0, 1)
@@ -66,9 +76,14 @@ class Picture:
             return total
         return bound(total, [planes[index] for index in self.backdrop])
 
-    def _glow(self, shares: list[Tensor]) -> Tensor:
+    def _glow(self, shares: list[Tensor], backdrop: Tensor) -> Tensor:
+        """What the stains add to the backdrop."""
         total = torch.zeros_like(shares[0])
-        for index in self.stains:
-            lightness = self.hues[index].lightness if self.hues else 1
-            total.add_(shares[index], alpha=self.gain * lightness)
-        return roll_off(total, KNEE * self.room, self.room)
+        for index, lift in self.lifts.items():
+            total.add_(shares[index], alpha=lift)
+        glow = roll_off(total, self.knee, self.room)
+        if not self.backdrop:
+            return glow
+        # Detail is harder to see on a bright ground, so it grows with what lies on it.
+        detail = backdrop - bands.blur(backdrop, 2)
+        return glow.mul_(detail.mul_(RELIEF).add_(1).clamp_(min=0.5))

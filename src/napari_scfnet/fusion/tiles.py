@@ -86,8 +86,8 @@ class Tile:
         return level
 
     def picture(self, index: int, block: Block) -> Tensor:
-        """An RGB source's own colours in the block's inner part, as (RGB, planes, Y, X)."""
-        values = self._values[index][:, *block.place][:, *block.inner]
+        """An RGB source's own colours, as (RGB, planes, Y, X)."""
+        values = self._values[index][:, *block.place]
         return self.shadings[index].picture(values)
 
 

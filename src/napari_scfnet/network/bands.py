@@ -42,12 +42,17 @@ def blur(planes: Tensor, halvings: int = 1) -> Tensor:
 
 
 def shrink(planes: Tensor, halvings: int) -> Tensor:
-    """The planes at a smaller size, stacked on the strength of the last band that this took."""
-    for _ in range(halvings - 1):
-        planes = halve(planes)
-    smaller = halve(planes)
-    band = planes - double(smaller)
-    return torch.stack([smaller, halve(band.abs())])
+    """The planes at a smaller size, stacked on the strength of each band that this took.
+
+    The coarsest of those bands comes first.
+    """
+    strengths = planes.new_empty(0, *planes.shape)
+    for _ in range(halvings):
+        smaller = halve(planes)
+        band = double(smaller).sub_(planes).abs_()
+        strengths = halve(torch.cat([band[None], strengths]) if len(strengths) else band[None])
+        planes = smaller
+    return torch.cat([planes[None], strengths])
 
 
 def mix(planes: Tensor, weights: Tensor) -> Tensor:

@@ -10,46 +10,51 @@ from torch import Tensor
 
 from napari_scfnet.network import bands
 
-CUES = 8
 FAINTEST = 0.002  # about the faintest contrast that matters
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The sources at one size: their brightness, their band, and the finer band's strength."""
+    """The sources at one size: their brightness, their band, and the finer bands' strengths."""
 
     level: Tensor
     band: Tensor
-    finer: Tensor
+    finer: Tensor  # (bands, ...), the coarsest first
+
+
+def count_cues(halvings: int) -> int:
+    return 6 + 2 * halvings
 
 
 def scales_of(shrunk: Tensor) -> tuple[Scale, Scale]:
     """From what `bands.shrink` gives, the scale of that size and the one of half that size."""
-    level, finer = shrunk
+    level = shrunk[0]
+    finer = shrunk[1:]
     half = bands.halve(level)
     band = level - bands.double(half)
     low = bands.blur(half)
-    return Scale(level, band, finer), Scale(low, half - low, bands.halve(band.abs()))
+    strengths = bands.halve(torch.cat([band.abs()[None], finer[:-1]]))
+    return Scale(level, band, finer), Scale(low, half - low, strengths)
 
 
 def backdrop_cues(scale: Scale) -> Tensor:
     """A source's brightness and contrast, its rivals', and whether it is the base."""
     rival_level = scale.level.sum(0) - scale.level
     rival_band = scale.band.sum(0) - scale.band
-    rival_finer = scale.finer.sum(0) - scale.finer + FAINTEST
+    rival_finer = scale.finer.sum(1, keepdim=True) - scale.finer + FAINTEST
     finer = scale.finer + FAINTEST
     strength = scale.band.abs()
     rival_strength = rival_band.abs()
-    is_base = torch.zeros_like(finer)
+    is_base = torch.zeros_like(strength)
     is_base[0] = 1
     return _together(
         2 * scale.level - 1,
         3 * rival_level / (3 + rival_level),
         3 * scale.band / (strength + 0.15),
         3 * rival_band / (rival_strength + 0.15),
-        (90 * finer).log_(),
-        (finer / rival_finer).log_(),
-        ((strength + finer) / (rival_strength + rival_finer)).log_(),
+        *(90 * finer).log_(),
+        *(finer / rival_finer).log_(),
+        ((strength + finer[0]) / (rival_strength + rival_finer[0])).log_(),
         is_base,
     )
 
@@ -71,8 +76,8 @@ def stain_cues(scale: Scale, noise: Tensor) -> Tensor:
         3 * above_black / (above_black + 2),
         3 * band / (strength + 0.3),
         3 * band / (strength + 3),
-        (3 * scale.finer + FAINTEST).log_().add_(3),
-        (5 * finer + 0.2).log_(),
+        *(3 * scale.finer + FAINTEST).log_().add_(3),
+        *(5 * finer + 0.2).log_(),
         (0.05 * clarity).log_(),
         torch.full_like(level, -1),
     )
@@ -80,5 +85,5 @@ def stain_cues(scale: Scale, noise: Tensor) -> Tensor:
 
 def _together(*cues: Tensor) -> Tensor:
     # One transposing product is several times faster than stacking along the last axis.
-    identity = torch.eye(CUES, device=cues[0].device, dtype=cues[0].dtype)
-    return (torch.stack(cues).flatten(1).T @ identity).view(*cues[0].shape, CUES)
+    identity = torch.eye(len(cues), device=cues[0].device, dtype=cues[0].dtype)
+    return (torch.stack(cues).flatten(1).T @ identity).view(*cues[0].shape, len(cues))

@@ -4,6 +4,8 @@ Both functions take what `bands.shrink` made of (sources, planes, Y, X) brightne
 arguments of `SCFNet.forward`. They return the weights, and the style that was used.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -14,7 +16,9 @@ from napari_scfnet.network.windows import Origin
 
 MAX_GAIN = 2.0
 OPENNESS = 1.5  # added to a stain's logits, so that an untrained network smooths only a little
+STRICTNESS = 2.5  # what is taken from them for an e-fold strength of denoising
 LIFT = 0.6  # how much of their excess over the base the other sources add to the low band
+HEADROOM = 0.16
 LIFT_ONSET = 0.15  # the excess over which that sets in, so that it leaves no crease
 
 
@@ -29,12 +33,19 @@ def weigh_backdrop(
     if network.config.kinds:
         excess = (low[1:] - low[0]).relu()
         lift = excess.square() / (excess + LIFT_ONSET)
-        low = torch.cat([low[:1], lift * (LIFT / max(1, len(lift)))])
+        lows = torch.cat([low[:1], lift * (LIFT / max(1, len(lift)))])
+        # Bright areas come down a little, so that detail still shows on them.
+        low = lows * (1 - HEADROOM * lows.sum(0).clamp(max=1.5).square())
     return _weights(gains, fine, coarse.band, low), style
 
 
 def weigh_stains(
-    network: SCFNet, shrunk: Tensor, noise: Tensor, origin: Origin, style: Tensor | int
+    network: SCFNet,
+    shrunk: Tensor,
+    noise: Tensor,
+    origin: Origin,
+    style: Tensor | int,
+    strength: float = 1,
 ) -> tuple[Tensor, Tensor]:
     """Each stain stands alone against its `noise`, so they come as planes of a single source.
 
@@ -43,8 +54,8 @@ def weigh_stains(
     """
     fine, coarse = scales_of(shrunk)
     logits, style = network((stain_cues(fine, noise), stain_cues(coarse, noise)), origin, style)
-    passing = (logits[:-1] + OPENNESS).sigmoid()
-    passing = passing.lerp(passing.new_ones(()), (noise.sum(0) == 0).to(passing.dtype))
+    closing = STRICTNESS * math.log(strength) if strength else -math.inf
+    passing = (logits[:-1] + (OPENNESS - closing)).sigmoid()
     gains = [MAX_GAIN * logits[-1].sigmoid()]
     for part in passing.flip(0):
         gains.insert(0, gains[0] * part)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from napari_scfnet.network import bands, windows
 from napari_scfnet.network.config import Config
-from napari_scfnet.network.cues import CUES
+from napari_scfnet.network.cues import count_cues
 from napari_scfnet.network.fourier import FourierBlock
 from napari_scfnet.network.layers import Conv
 from napari_scfnet.network.style import StyleAlignment, StyleNormalisedFusion, measure_style
@@ -26,9 +26,10 @@ class SCFNet(nn.Module):
         super().__init__()
         self.config = config
         width = config.width
+        cues = count_cues(config.halvings)
         blocks = range(config.blocks)
         scale = 2 ** (config.halvings + 1)
-        self.coarse = nn.Linear(CUES, width)
+        self.coarse = nn.Linear(cues, width)
         self.fpe = nn.ModuleList(FourierBlock(width, scale) for _ in blocks if config.fpe)
         self.snf = nn.ModuleList(StyleNormalisedFusion(width) for _ in blocks if config.snf)
         self.saf = StyleAlignment(width) if config.saf else None
@@ -38,7 +39,7 @@ class SCFNet(nn.Module):
         if config.kinds:  # a source's overall gain is exactly 1 until a lab teaches otherwise
             nn.init.zeros_(self.gains.weight[-1])
         if config.stem:
-            self.stem = Conv(CUES, config.stem)
+            self.stem = Conv(cues, config.stem)
             self.down = Conv(config.stem, width, stride=2)
             self.up = nn.Linear(width, config.stem)
             self.fine_gains = _head(config.stem, config.halvings + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-WHITE_KNEE = 0.9  # brighter values approach white instead of clipping
+WHITE_KNEE = 0.93  # brighter values approach white instead of clipping
 CEILING = 3.0  # times the sum of its sources, so that a black backdrop stays black
 
 

@@ -62,7 +62,7 @@ def _mark(size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         p=[0.2, 0.2, 0.2, 0.4] if large else [0.65, 0.2, 0.1, 0.05],
     )
     if shape == "spot":
-        sigma = rng.uniform(4, size / 9) if large else rng.uniform(1.2, size / 8)
+        sigma = rng.uniform(4, size / 9) if large else 1.1 * (size / 8.8) ** (rng.random() ** 1.5)
     else:
         sigma = rng.uniform(1, 2.5)
     room = size / 2 - 4 * sigma

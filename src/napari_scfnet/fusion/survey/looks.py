@@ -20,66 +20,93 @@ class Look(Enum):
     BODY = auto()  # one solid thing on true black
     FIELD = auto()  # fine detail on an even, bright ground
     SCENE = auto()  # large areas of all brightnesses
+    STREET = auto()  # edges everywhere that are upright or level, as no specimen has them
     PICTURE = auto()  # a colour photograph, or a stained section under white light
     CT = auto()
 
 
 def look_of(reading: Reading, has_range: bool) -> Look:
-    """With a range that the user gave, even a blank source may be bright."""
     levels = reading.levels
-    places = reading.places
     if is_hounsfield(levels):
         return Look.CT
     cells = ranked(levels.cells)
-    low = at(cells, 0.005)
-    middle = at(cells, 0.5)
-    high = at(cells, 0.998)
     cell_noise = levels.noise / CELL
     if at(cells, 1) - at(cells, 0) <= 11 * cell_noise:
         return Look.PLAIN if has_range else Look.BLANK
-    span = high - low or at(cells, 1) - at(cells, 0)
+
+    low = at(cells, 0.005)
+    span = at(cells, 0.998) - low or at(cells, 1) - at(cells, 0)
+    scaled = (cells - low) / span
+    middle = at(scaled, 0.5)
     is_known = np.isfinite(levels.blocks)
     blocks = (levels.blocks[is_known] - low) / span
-    textures = levels.textures[is_known] / span
-    scaled = (cells - low) / span
-
-    is_on_black = abs(low) < 0.02 * span and levels.noise < 0.02 * span
-    y, x = (along[is_known] for along in np.broadcast_arrays(*centres(places, is_known.shape)))
-    is_solid = is_on_black and _is_solid(blocks, y, x)
-    is_busier_where_bright = _correlation(blocks, textures) > 0.48
-    is_ground_darkest = middle - low < max(3.5 * cell_noise, 0.1 * span)
+    busy, squareness = _edges((levels.cells - low) / span, levels.noise / span)
+    is_ground_darkest = middle < max(3.5 * cell_noise / span, 0.1)
     if reading.colorful and not is_ground_darkest:
         return Look.PICTURE
-    if is_solid and np.median(scaled[scaled > 0.15]) > 0.3:
-        return Look.BODY
-    if is_ground_darkest or (is_busier_where_bright and middle - low < 0.42 * span):
-        is_smooth = _fineness(levels) < 0.12
-        return Look.GLOWING_SMOOTHLY if is_smooth else Look.GLOWING
+    if busy > 0.45 and squareness > 0.085:
+        return Look.STREET
+
+    is_on_black = abs(low) < 0.02 * span and levels.noise < 0.02 * span
+    if is_on_black and np.median(scaled[scaled > 0.15]) > 0.3:
+        y, x = np.broadcast_arrays(*centres(reading.places, is_known.shape))
+        if _is_solid(blocks, y[is_known], x[is_known]):
+            return Look.BODY
+
+    is_busier_where_bright = _correlation(blocks, levels.textures[is_known] / span) > 0.48
+    has_empty_ground = busy < 0.92 or middle < 0.18
+    is_dense_stain = is_busier_where_bright and has_empty_ground and middle < 0.46
+    is_faint_stain = busy < 0.15 and middle < 0.33
+    if is_ground_darkest or is_dense_stain or is_faint_stain:
+        return Look.GLOWING_SMOOTHLY if _is_smooth(levels) else Look.GLOWING
     is_even = blocks.size and blocks.std() < 0.72 * scaled.std()
     return Look.FIELD if is_even and np.mean(scaled < 0.1) < 0.04 else Look.SCENE
 
 
 def settle(known: Sequence[Kind | None], looks: Sequence[Look | None], base: int) -> list[Kind]:
-    """Complete the kinds. A look alone is often open, but a microscope's channels come together."""
-    glowing = (Look.GLOWING, Look.GLOWING_SMOOTHLY)
-    is_scan = known[base] == Kind.ANATOMY or looks[base] in (Look.BODY, Look.CT)
+    """Complete the kinds. One look is often open, but a microscope's channels come together."""
     has_light = Kind.LIGHT in known or Look.FIELD in looks
-    has_stain = Kind.STAIN in known or any(look in glowing for look in looks)
-    is_microscopy = has_light or has_stain or looks[base] in (Look.BLANK, Look.PLAIN)
-    if Kind.UPTAKE in known or Look.CT in looks:
-        is_microscopy = False
-    elif is_scan:
-        is_microscopy = Kind.LIGHT in known or Kind.STAIN in known
+    is_microscopy = _is_microscopy(known, looks, base)
 
     def kind_of(index: int, look: Look | None) -> Kind:
         if look == Look.PICTURE or not is_microscopy:
             is_uptake = look == Look.GLOWING_SMOOTHLY and index != base
             return Kind.UPTAKE if is_uptake else Kind.ANATOMY
-        may_be_light = index == base and not has_light
-        is_light = look == Look.FIELD or (may_be_light and look in (Look.SCENE, Look.PLAIN))
-        return Kind.LIGHT if is_light else Kind.STAIN
+        if index == base and not has_light and look in (Look.SCENE, Look.STREET, Look.PLAIN):
+            return Kind.LIGHT
+        return Kind.LIGHT if look == Look.FIELD else Kind.STAIN
 
     return [kind or kind_of(index, looks[index]) for index, kind in enumerate(known)]
+
+
+def _is_microscopy(known: Sequence[Kind | None], looks: Sequence[Look | None], base: int) -> bool:
+    if Kind.LIGHT in known or Kind.STAIN in known:
+        return True
+    if Kind.UPTAKE in known or Look.CT in looks or known[base] == Kind.ANATOMY:
+        return False
+    if looks[base] in (Look.BODY, Look.STREET):
+        return False
+    if looks[base] in (Look.BLANK, Look.PLAIN, Look.FIELD):
+        return Look.STREET not in looks
+    return Look.STREET not in looks and any(
+        look in (Look.GLOWING, Look.GLOWING_SMOOTHLY) for look in looks
+    )
+
+
+def _edges(cells: np.ndarray, noise: float) -> tuple[float, float]:
+    """The share of cells on an edge, and how far those edges keep to the axes, from −1 to 1."""
+    columns = 3 * cells[:, :-2] + 10 * cells[:, 1:-1] + 3 * cells[:, 2:]
+    across = (columns[..., 2:] - columns[..., :-2]) / 32
+    rows = cells[:, 2:] - cells[:, :-2]
+    down = (3 * rows[..., :-2] + 10 * rows[..., 1:-1] + 3 * rows[..., 2:]) / 32
+    squares = across**2 + down**2
+    is_edge = squares > max(0.004, noise / 2) ** 2
+    if not is_edge.any():
+        return 0, 0
+    squares = squares[is_edge]
+    squareness = 1 - 8 * ((across * down)[is_edge] / squares) ** 2
+    weights = np.sqrt(np.sqrt(squares))
+    return len(squares) / np.isfinite(across).sum(), float(np.average(squareness, weights=weights))
 
 
 def _is_solid(blocks: np.ndarray, y: np.ndarray, x: np.ndarray) -> bool:
@@ -100,8 +127,8 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first, second)[0, 1])
 
 
-def _fineness(levels: Levels) -> float:
-    """How sharply the values bend, over how steeply they rise."""
-    steps = np.diff(levels.values[:, ::4], axis=2)
-    rise = float(np.nansum(abs(steps)))
-    return float(np.nansum(abs(np.diff(steps, axis=2)))) / rise / 3 if rise else 1
+def _is_smooth(levels: Levels) -> bool:
+    """Whether the values bend little for how steeply they rise."""
+    steps = np.diff(levels.values[:, ::8], axis=2)
+    bends = np.diff(steps, axis=2)
+    return bool(np.nansum(abs(bends)) < 0.36 * np.nansum(abs(steps)))

@@ -12,7 +12,8 @@ NOISE_SPAN = 16  # a range with nothing but noise is this many deviations of it 
 SIGNAL_SPAN = 3  # and one with signal at least this many
 CLEAR = 6  # deviations of a cell's noise above which it holds signal
 SOFT_TISSUE = (-160.0, 240.0)  # Hounsfield units
-OUTSHINING = 1.6  # how far the few brightest objects may lie above a stain's bright level
+OUTSHINING = 1.3  # a few objects that are this much brighter than the rest may roll off
+ABOVE_BRIGHT = 1.3  # a cell's mean lies below its peaks
 
 Range = tuple[float, float]
 
@@ -43,8 +44,9 @@ def stain_range(levels: Levels, background: Background, *, flatten: bool) -> Ran
     clear = CLEAR * levels.noise / CELL + 2 * background.roughness
     signal = above(cells, ground + max(clear, 0.1 * (top - ground)))
     if len(signal) > 1e-5 * len(cells):
-        high = max(at(signal, 0.95), ground + (top - ground) / OUTSHINING)
-        high = max(high, ground + SIGNAL_SPAN * levels.noise)
+        bright = min(top - ground, OUTSHINING * (at(signal, 0.95) - ground))
+        bright = max(bright, at(signal, 0.75) - ground)  # of objects too few for a percentile
+        high = ground + max(ABOVE_BRIGHT * bright, SIGNAL_SPAN * levels.noise)
     else:
         high = ground + NOISE_SPAN * levels.noise
     span = high - ground
