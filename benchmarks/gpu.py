@@ -9,7 +9,6 @@ import argparse
 import sys
 import time
 
-import numpy as np
 import torch
 from common import field, seconds, table
 

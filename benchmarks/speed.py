@@ -20,11 +20,11 @@ import numpy as np
 import tifffile
 import torch
 from common import SCFNET, field, measured, seconds, table, write_large
+from napari_scfnet.fusion.windows import STEP
 
 from napari_scfnet import Stack, fuse, load_model, read, write
 from napari_scfnet.formats.registry import WRITERS
 from napari_scfnet.fusion import devices
-from napari_scfnet.fusion.windows import STEP
 from napari_scfnet.training.examples import Pool, part_of
 from napari_scfnet.training.recipe import Recipe
 from napari_scfnet.training.run import Run

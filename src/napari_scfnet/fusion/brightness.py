@@ -18,7 +18,7 @@ BRIGHTEST = 16.0  # times the range; nothing beyond could still be told apart
 LIGHT_MIDDLE = 0.27  # where transmitted light's median goes, so that stains have room above it
 BRIGHT_LIGHT_MIDDLE = 0.45  # times the median, if that is more
 LIGHT_KNEE = 0.16  # above the median
-LIGHT_TOP = 0.72
+LIGHT_TOP = 0.66
 LEAST_TOE = 0.05  # the slope of transmitted light at black
 
 

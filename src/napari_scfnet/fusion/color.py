@@ -5,7 +5,8 @@ R, G and B over their luminance, less 1, so that grey is exactly 0. Both lie alo
 """
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -42,34 +43,63 @@ MATRICES = {
 GAMMA = 2.4
 OFFSET = 0.055
 
-NORM = 0.42
-EVEN = 1.0
-GREYNESS = 0.7  # how strongly a share without a hue pales the others
-FAINT = 0.13  # a share below this has hardly any colour, as it may be background
-DIMMEST = 0.04  # on black, colours come in up to this share
+PALEST = 0.45  # a brighter ground pales the colours no further
+DIMMEST = 0.02  # on black, colours come in up to this share
+FULL_HUE = 0.33  # about that of a screen's purest colours
+PUREST = 0.5
 TINY = 1e-6
 
 
-def mix(shares: Sequence[Tensor], hues: Sequence[Hue], own: dict[int, Tensor]) -> Tensor:
-    """The tint of the shares together.
+@dataclass(frozen=True)
+class Mixing:
+    """A mixed hue is the sum of the shares' hues, over `spread` and `paling` times these:
 
-    Their hues are divided by the root of their squares and not by their sum, so that many stains
-    together keep a strong colour, and each still moves it.
+    the root of their squares, and the ground's share. Were it over their sum, many stains together
+    would turn grey, and none would move the colour.
     """
+
+    spread: float
+    paling: float
+    faint: float  # a share below this has little colour, as it may be background
+    is_even: bool  # all pure colours count alike, though a screen's cyan is weaker than its blue
+
+
+ON_GREY = Mixing(spread=0.4, paling=0.8, faint=0.07, is_even=True)
+ON_BLACK = Mixing(spread=0.95, paling=0.8, faint=0.03, is_even=False)
+PLAIN = Mixing(spread=1, paling=0.25, faint=0.02, is_even=False)
+
+
+def tint(
+    shares: Sequence[Tensor], hues: Sequence[Hue], own: dict[int, Tensor], mixing: Mixing
+) -> Tensor:
+    """Of the shares together. `own` holds the R, G and B of those that bring their own colours."""
     mixed = shares[0].new_zeros(2, *shares[0].shape)
     squares = torch.full_like(shares[0], TINY**2)
-    pale = torch.zeros_like(squares)
+    ground = torch.zeros_like(squares)
     for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):
         if hue.is_ground:
-            pale.add_(share, alpha=GREYNESS)
+            ground += share
             if index in own:
-                mixed.addcmul_(share, hue_of(own[index]), value=GREYNESS)
+                mixed.addcmul_(share, hue_of(own[index]), value=mixing.paling)
+    ground.relu_()
+    if any(hues[index].is_ground for index in own):
+        mixed *= (PALEST / ground).clamp_(max=1)
+    for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):
+        if hue.is_ground:
             continue
-        signal = (share - hue.background).relu_()
-        amount = signal - signal.clamp(max=FAINT) * (1 - signal.clamp(max=FAINT) / (2 * FAINT))
+        amount = _eased((share - hue.background).relu_(), mixing.faint)
         squares.addcmul_(amount, amount)
-        mixed.addcmul_(amount, hue_of(own[index]) if index in own else _look_up(hue, share))
-    mixed /= squares.sqrt_().mul_(NORM).add_(pale.relu_()).clamp_(min=DIMMEST)
+        if index in own:
+            mixed.addcmul_(amount, hue_of(own[index]))
+        else:
+            mixed.addcmul_(amount, _look_up(hue, share, mixing.is_even))
+    divisor = (
+        squares.sqrt_().mul_(mixing.spread).add_(ground.clamp_(max=PALEST), alpha=mixing.paling)
+    )
+    if mixing.is_even:  # beyond the purest colours, the hue itself would drift
+        length = torch.addcmul(mixed[0].square(), mixed[1], mixed[1]).sqrt_()
+        divisor = torch.maximum(divisor, length.mul_(1 / PUREST))
+    mixed /= divisor.clamp_(min=DIMMEST)
     cones = _times("hue to cones", mixed).add_(1).pow_(3).sub_(1)
     linear = _times("excess and luminance", cones)
     return linear[:3].div_(linear[3].add_(1).clamp_(min=0.05))
@@ -102,18 +132,29 @@ def lightness_beyond_luma(rgb: Tensor) -> Tensor:
     return (grey / (_times("luma", rgb) + OFFSET))[0] - 1
 
 
-def _look_up(hue: Hue, share: Tensor) -> Tensor:
-    table = _table(hue, share.device)
+def _eased(signal: Tensor, onset: float) -> Tensor:
+    """A parabola up to `onset`, and from there a line of slope 1."""
+    below = signal.clamp(max=onset)
+    return signal.sub_(below).addcmul_(below, below, value=0.5 / onset)
+
+
+def _look_up(hue: Hue, share: Tensor, is_even: bool) -> Tensor:
+    table = _table(hue, is_even, share.device)
     if table.shape[1] == 1:
         return table.view(2, 1, 1, 1)
-    rows = (share.clamp(0, 1) * (table.shape[1] - 1)).round_().long()
-    return table[:, rows]
+    places = share.clamp(0, 1).mul_(table.shape[1] - 1)
+    rows = places.long().clamp_(max=table.shape[1] - 2)
+    return table[:, rows].lerp_(table[:, rows + 1], places - rows)
 
 
-def _table(hue: Hue, device: torch.device) -> Tensor:
+@lru_cache(256)
+def _table(hue: Hue, is_even: bool, device: torch.device) -> Tensor:
     rgb = torch.tensor(hue.table, dtype=torch.float32, device=device).T
     hues = hue_of(rgb)
-    return hues * (0.33 * (1 - rgb.amin(0)) / hues.norm(dim=0).clamp(min=1e-3)) ** EVEN
+    if not is_even:
+        return hues
+    purity = 1 - rgb.amin(0)
+    return hues * (FULL_HUE * purity / hues.square().sum(0).sqrt().clamp(min=1e-3))
 
 
 def _linear(rgb: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from napari_scfnet.fusion.survey.tones import Tone
 PALETTE = ("#00ff00", "#ff00c0", "#0010ff", "#ff9c00", "#00e0ff", "#ffff00", "#ff0000", "#9000ff")
 UPTAKE = "hot"
 NEAREST = 25  # degrees; a dye's colour gives way if another source has one this near
-LEAST_LIGHTNESS = 0.55  # even a blue stain must lighten the picture
+LEAST_LIGHTNESS = 0.55  # a screen's pure blue would be too dark to see
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,5 +105,6 @@ class NetworkMethod:
         ]
 
 
-def _smaller(parts: tuple[slice, slice], halvings: int) -> tuple[slice, ...]:
-    return tuple(slice(part.start >> halvings, part.stop >> halvings) for part in parts)
+def _smaller(parts: tuple[slice, slice], halvings: int) -> tuple[slice, slice]:
+    rows, columns = (slice(part.start >> halvings, part.stop >> halvings) for part in parts)
+    return rows, columns

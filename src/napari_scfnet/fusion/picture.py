@@ -5,6 +5,7 @@ with each stain at the same pixel, so that more stain cannot darken anything.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -15,17 +16,40 @@ from napari_scfnet.fusion.hues import Hue
 from napari_scfnet.network import bands
 from napari_scfnet.network.tone import WHITE_KNEE, bound, roll_off
 
-GREY_GAIN = 1.0  # of stains on a backdrop
-COLOR_GAIN = 1.25
-LEAST_ROOM = 0.6  # the most that stains add to a backdrop that is bright already
-KNEE = 0.82  # of the room; from here on stains roll off
-COLOR_KNEE = 0.65
-GREY_ROOM = 1.0
-COLOR_ROOM = 0.8  # of the room; colours fade toward white
-LEAST_LIFT = 0.22  # even a blue stain must lighten the picture
-CROWDING = 0.6
-RELIEF = 1.0
-BLACKNESS = 1e4  # it takes the sources to be exactly black
+LEAST_ROOM = 0.6  # above a backdrop that is bright already
+LEAST_WAY = 0.22  # from the backdrop's lightness to that of a stain's full colour
+LEAST_FACTOR = 0.2  # that the backdrop may put on the stains
+BLACKNESS = 1e4  # so large that it takes sources that are exactly black
+
+
+@dataclass(frozen=True)
+class Glow:
+    """How stains lie on the backdrop."""
+
+    reach: float  # the share of the room above the backdrop that they may take
+    knee: float  # the share of that at which they begin to roll off
+    # The next three change what they add, for each step in the backdrop's lightness.
+    evening: float = 0  # more on a dark ground, and less on a bright one
+    shadows: float = 0  # less on dark detail, so that it stays visible
+    highlights: float = 0  # more on bright detail
+    lift: float = 1  # times the way to the lightness of a stain's full colour
+    crowding: float = 0  # the power of their number by which they divide that
+    mixing: color.Mixing = color.PLAIN
+
+
+IN_GREY = Glow(reach=1, knee=0.82, shadows=0.7, highlights=0.7)
+# A colour would be dull on a dark ground, and turn white on a bright one.
+IN_COLOR = Glow(
+    reach=0.82,
+    knee=0.65,
+    evening=1.5,
+    shadows=1.6,
+    highlights=-0.5,
+    lift=1.6,
+    crowding=0.5,
+    mixing=color.ON_GREY,
+)
+ON_BLACK = Glow(reach=0.92, knee=0.65, lift=1.35, crowding=0.15, mixing=color.ON_BLACK)
 
 
 class Picture:
@@ -38,13 +62,10 @@ class Picture:
         self.is_shaped = shadings[0].shaped
         self.stains = [index for index, shading in enumerate(shadings) if shading.glows]
         self.backdrop = [index for index in range(len(shadings)) if index not in self.stains]
-        middle = shadings[self.backdrop[0]].middle if self.backdrop else 0
-        self.room = max(1 - middle, LEAST_ROOM) * (COLOR_ROOM if hues else GREY_ROOM)
-        self.knee = self.room * (COLOR_KNEE if hues else KNEE)
-        self.lifts = {index: GREY_GAIN for index in self.stains}
-        for index in self.stains if hues else ():
-            lift = max(hues[index].lightness - middle, LEAST_LIFT)
-            self.lifts[index] = COLOR_GAIN * lift / len(self.stains) ** CROWDING
+        self.middle = shadings[self.backdrop[0]].middle if self.backdrop else 0
+        self.glow = IN_GREY
+        if hues:
+            self.glow = IN_COLOR if self.backdrop else ON_BLACK
 
     def compose(self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]) -> Tensor:
         """(1 or RGB, planes, Y, X) in 0..1, from each source's share and its brightness.
@@ -54,36 +75,54 @@ class Picture:
         shares = list(shares)
         for index in self.stains:
             shares[index] = shares[index].relu().mul_(self.shadings[index].weight)
-        grey = self._backdrop(shares, planes)
-        for index in set(own) & set(self.backdrop) if self.is_shaped else ():
-            grey = grey + shares[index] * color.lightness_beyond_luma(own[index])
+        grey = self._backdrop(shares, planes, own)
         if self.stains:
-            grey = self._glow(shares, grey).add_(grey)
-            light = sum((plane.abs() for plane in planes[1:]), planes[0].abs())
-            grey = torch.minimum(grey, light.mul_(BLACKNESS))
+            grey = self._stains(shares, grey).add_(grey)
+            anything = sum((plane.abs() for plane in planes[1:]), planes[0].abs())
+            grey = torch.minimum(grey, anything.mul_(BLACKNESS))
         grey = roll_off(grey, WHITE_KNEE, 1) if self.is_soft else grey.clamp(0, 1)
         if not self.hues:
             return grey[None]
-        tint = color.mix(shares, self.hues, own)
-        return color.as_light_as(grey, tint) if self.is_shaped else color.as_bright_as(grey, tint)
+        if self.is_shaped:
+            return color.as_light_as(grey, color.tint(shares, self.hues, own, self.glow.mixing))
+        return color.as_bright_as(grey, color.tint(shares, self.hues, own, color.PLAIN))
 
-    def _backdrop(self, shares: list[Tensor], planes: list[Tensor]) -> Tensor:
+    def _backdrop(
+        self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]
+    ) -> Tensor:
         if not self.backdrop:
             return shares[0].new_zeros(())
         first, *others = (shares[index] for index in self.backdrop)
         total = sum(others, first)
+        for index in self.backdrop:
+            if self.is_shaped and index in own:
+                total = total + shares[index] * color.lightness_beyond_luma(own[index])
         if not self.is_soft:
             return total
         return bound(total, [planes[index] for index in self.backdrop])
 
-    def _glow(self, shares: list[Tensor], backdrop: Tensor) -> Tensor:
-        """What the stains add to the backdrop."""
-        total = torch.zeros_like(shares[0])
-        for index, lift in self.lifts.items():
-            total.add_(shares[index], alpha=lift)
-        glow = roll_off(total, self.knee, self.room)
+    def _stains(self, shares: list[Tensor], backdrop: Tensor) -> Tensor:
+        """What the stains add to the backdrop's lightness."""
+        total = self._lightness(shares)
+        room = self.glow.reach * max(1 - self.middle, LEAST_ROOM)
+        added = roll_off(total, self.glow.knee * room, room)
         if not self.backdrop:
-            return glow
-        # Detail is harder to see on a bright ground, so it grows with what lies on it.
-        detail = backdrop - bands.blur(backdrop, 2)
-        return glow.mul_(detail.mul_(RELIEF).add_(1).clamp_(min=0.5))
+            return added
+        ground = bands.blur(backdrop, 2)
+        detail = backdrop - ground
+        factor = (self.middle - ground).mul_(self.glow.evening).add_(1)
+        factor.add_(detail.clamp(max=0), alpha=self.glow.shadows)
+        factor.add_(detail.relu_(), alpha=self.glow.highlights)
+        return added.mul_(factor.clamp_(min=LEAST_FACTOR))
+
+    def _lightness(self, shares: list[Tensor]) -> Tensor:
+        """Of the stains together. Colours add as lights do, by their squares."""
+        if not self.hues:
+            first, *others = (shares[index] for index in self.stains)
+            return sum(others, first)
+        squares = torch.zeros_like(shares[0])
+        for index in self.stains:
+            way = max(self.hues[index].lightness - self.middle, LEAST_WAY)
+            lift = self.glow.lift * way / len(self.stains) ** self.glow.crowding
+            squares.addcmul_(shares[index], shares[index], value=lift**2)
+        return squares.sqrt_()

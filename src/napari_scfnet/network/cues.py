@@ -79,7 +79,7 @@ def stain_cues(scale: Scale, noise: Tensor) -> Tensor:
         *(3 * scale.finer + FAINTEST).log_().add_(3),
         *(5 * finer + 0.2).log_(),
         (0.05 * clarity).log_(),
-        torch.full_like(level, -1),
+        (-1 - 5 * noise[1].sqrt()).expand_as(level),  # in the place of the backdrop's "is base"
     )
 
 

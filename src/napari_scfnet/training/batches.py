@@ -135,7 +135,8 @@ class _Planter:
         return self._twins(self.plain + marks, marks)
 
     def _place(self, stamp: Stamp, window: int, cell: int, corner: tuple[int, ...]) -> None:
-        box = (window, *(slice(index * SIDE, (index + 1) * SIDE) for index in corner))
+        rows, columns = (slice(index * SIDE, (index + 1) * SIDE) for index in corner)
+        box = (window, rows, columns)
         way = self.rng.choice([-1, 1])
         self.marks.profile[box] = self._tensor(stamp.profile[::way, ::way].copy())
         self.marks.reader[box] = self._tensor(stamp.reader[::way, ::way].copy())

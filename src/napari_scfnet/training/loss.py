@@ -24,7 +24,7 @@ BACKDROP_ENOUGH = 0.85  # the share of a mark's contrast that should arrive
 GRAIN = 1.3  # weight of noise passed, at the usual suppression
 CLEANING = 1.6  # the strength of the targets' Wiener filter, likewise
 WHITE = 0.95
-EDGES = 2.0  # weight of edges that turn or change strength, relative to the gradient
+EDGES = 4.0  # weight of edges that turn or change strength, relative to the gradient
 HALO = 0.1  # weight of changes beside the marks, relative to the response
 SHADOW = 0.2  # weight of dark halos, likewise
 LOOK = 0.5  # weight of the base's lost coarse contrast, likewise
@@ -32,14 +32,14 @@ LOOK_KEPT = 0.7
 DARK = 0.25
 
 STAIN_ENOUGH = 0.8
-STAIN_RESPONSE = 8.0  # relative to the backdrop's
+STAIN_RESPONSE = 7.0  # relative to the backdrop's
 DENOISING = 2.0  # weight of a stain's error, on a logarithmic scale
 SMALLEST_ERROR = 0.006
 SMOOTHNESS = 0.5  # weight of the error's differences between neighbours, within that
 ON_BLACK = 1.0  # how much more an error shows on black, where it takes a colour
 NEAR_BLACK = 0.06
 DETECTABLE = (3.0, 5.0)  # signal to noise over which a mark comes to count
-LOCALLY_DETECTABLE = (1.0, 1.5)  # the same for a single pixel of its core
+LOCALLY_DETECTABLE = (1.1, 1.5)  # the same for a single pixel of its core
 DARKENING = 12.0  # weight of a stain that sinks as more is added, relative to the steadiness
 SLACK = 0.004
 
@@ -150,7 +150,10 @@ class Loss(nn.Module):
         response = _response(change, twins, STAIN_ENOUGH, _detectability(twins, noise))
         sunk = F.relu(-change - SLACK) * (twins.marks.spread(_is_added(twins)) > 0)
         darkening = DARKENING * (sunk * (1 + sunk / SLACK)).mean()
-        return shares, loss + recipe.response * STAIN_RESPONSE * response + recipe.steadiness * darkening
+        return (
+            shares,
+            loss + recipe.response * STAIN_RESPONSE * response + recipe.steadiness * darkening,
+        )
 
 
 def _error(errors: Tensor) -> Tensor:
@@ -175,7 +178,7 @@ def _response(change: Tensor, twins: Twins, enough: float, counts: Tensor | floa
 
 def _detectability(twins: Twins, noise: Noise) -> Tensor:
     """From 0 to 1 for each mark. To keep one that is lost in the noise is to keep the noise."""
-    variance = noise.model[0, 0] + noise.model[1, 0] * twins.plain[0].relu() + SLACK**2
+    variance = noise.model[0, 0] + noise.model[1, 0] * twins.twin[0].relu() + SLACK**2
     squares = twins.planted.square() / variance
     overall = twins.marks.per_cell(squares).sqrt()
     locally = twins.marks.per_cell(squares * twins.marks.reader.relu()).sqrt()

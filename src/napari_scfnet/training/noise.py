@@ -55,7 +55,8 @@ def draw_noise(stains: Tensor, own: np.ndarray, rng: np.random.Generator, genera
 
 def _any_camera(images: int, rng: np.random.Generator) -> np.ndarray:
     """From read noise alone to photon noise alone."""
-    variance = np.exp(2 * rng.uniform(*np.log(DEVIATIONS), images))
+    least, most = np.log(DEVIATIONS)
+    variance = np.exp(2 * rng.uniform(least, most, images))
     read_share = rng.uniform(-0.1, 1.3, images).clip(0.02, 1) ** 2
     return variance[:, None] * np.stack([read_share, 1 - read_share], 1)
 

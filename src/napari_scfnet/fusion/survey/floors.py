@@ -3,8 +3,9 @@
 Places run from −1 to 1 across the field. A floor is the six coefficients of `terms`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,6 @@ TOLERANCE = 0.025  # of the stain's span; a block this near the floor lies on it
 MOST_FALLOFF = 5  # the brightest background over the darkest; no lens is worse
 SLIGHT = 0.25  # of the objects' height; a lower floor is plausible whatever its falloff
 MOST_BLOCKS = 1024  # in the first fit
-
-Values = TypeVar("Values")
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,12 @@ def terms(y: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.stack([np.ones_like(y), y, x, y * y - 1 / 3, x * x - 1 / 3, y * x], -1)
 
 
-def height(floor: list[float] | tuple[float, ...], y: Values, x: Values) -> Values:
+def height(floor: Sequence[float], y: Any, x: Any) -> Any:
     """The sum of `terms` times `floor`, for a column and a row of NumPy or torch."""
     mean, tilt_y, tilt_x, bend_y, bend_x, twist = floor
-    along_y = (tilt_y + bend_y * y) * y + (mean - (bend_y + bend_x) / 3)  # type: ignore[operator]
-    along_x = (tilt_x + bend_x * x) * x  # type: ignore[operator]
-    return along_y + along_x + twist * y * x  # type: ignore[operator, no-any-return]
+    along_y = (tilt_y + bend_y * y) * y + (mean - (bend_y + bend_x) / 3)
+    along_x = (tilt_x + bend_x * x) * x
+    return along_y + along_x + twist * y * x
 
 
 def centres(places: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ class Surveyor:
         stacks = [source.stack for source in self.scene.sources]
         inverted = [stack.inverted != turned for stack, turned in zip(stacks, given, strict=True)]
         tones = self._tones(ranges, inverted, self.kinds)
-        survey = Survey(tones=tones, base=self.scene.base, names=channel_names(stacks))
+        survey = Survey(tones=tuple(tones), base=self.scene.base, names=channel_names(stacks))
         return self._with_style(survey)
 
     def complete(self, survey: Survey) -> Survey:
