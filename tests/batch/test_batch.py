@@ -147,17 +147,15 @@ def test_another_spelling_of_the_settings_keeps_the_results(plate, tmp_path, fir
 
 
 @pytest.mark.parametrize("settings_mark", ["3e74f2c1966a02acfa297769", "a46d02d6e66d383c4ebce5ce"])
-def test_the_marks_of_version_0_2_are_recognised(plate, settings_mark):
+def test_the_marks_of_version_0_2_are_recognised(settings_mark):
     """That version wrote these marks for the stored survey, and weights of [1, 2] or [1.0, 2.0]."""
     stored = Survey.load(Path(__file__).parents[1] / "stored" / "survey.json")
     settings = Settings(method="max", weights=[1, 2])
-    stacks = [read(plate / "A01.tif")]
-    marker = Marker(settings, stored, None)
-    found = marker.marks("A01", stacks)
-    found |= {"settings": settings_mark, "ranges": "fcbc93d131df0124ccbefdb9"}
-    assert marker.differences("A01", stacks, found) == []
-    other = Marker(settings.changed(weights=[2, 1]), stored.changed(base=1), None)
-    assert other.differences("A01", stacks, found) == ["settings", "ranges"]
+    found = {"settings": settings_mark, "ranges": "fcbc93d131df0124ccbefdb9"}
+    assert Marker(settings, stored, None).differences(settings, found) == []
+    other = settings.changed(weights=[2, 1])
+    marker = Marker(other, stored.changed(base=1), None)
+    assert marker.differences(other, found) == ["settings", "ranges"]
 
 
 def test_a_folder_s_survey_keeps_the_name_of_version_0_2(plate, tmp_path):

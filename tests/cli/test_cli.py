@@ -159,11 +159,11 @@ class TestBatch:
         for name, gain in (("a", 1), ("c", 3)):
             save_ome(tmp_path / "in" / f"{name}.ome.tif", [gain * s for s in specimen()])
         (tmp_path / "in" / "b.ome.tif").write_bytes(b"II*\0")
-        save_ome(tmp_path / "in" / "d.ome.tif", specimen(), ["GFP", "Phase"])
+        save_ome(tmp_path / "in" / "d.ome.tif", specimen(), ["RFP", "Phase"])
         result = scfnet("fuse", tmp_path / "in", "--batch", "-o", tmp_path / "out")
         assert result.exit_code == 1
         assert "b.ome.tif" in result.stderr
-        assert "d: Its sources are GFP, Phase" in result.stderr
+        assert "d: Its sources are RFP, Phase" in result.stderr
         found = self.ranges(tmp_path / "out")
         assert found == dict.fromkeys(["a.ome.zarr", "c.ome.zarr"], found["a.ome.zarr"])
         assert (
@@ -221,18 +221,11 @@ class TestBatch:
         )
 
     def test_results_of_other_files_are_never_taken_for_done(self, tmp_path):
-        for seed, day in enumerate(("monday", "tuesday")):
-            (tmp_path / day).mkdir()
-            save_ome(tmp_path / day / "a.tif", specimen(seed=seed))
-            result = scfnet(
-                "fuse",
-                tmp_path / day,
-                "--batch",
-                "-o",
-                tmp_path / "out",
-                "--method=max",
-                "--ranges=0:9,0:9",
-            )
+        (tmp_path / "in").mkdir()
+        words = ["--batch", "-o", tmp_path / "out", "--method=max", "--ranges=0:9,0:9"]
+        for seed in (0, 1):
+            save_ome(tmp_path / "in" / "a.tif", specimen(seed=seed))
+            result = scfnet("fuse", tmp_path / "in", *words)
         assert "other files" in result.stderr
 
     def test_every_field_of_a_plate(self, shared, tmp_path):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MOST_NAMED = 10  # images in one note
+from napari_scfnet.formats.discovery.extras import listed
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,8 @@ class JobOutcome:
     """What comes back from the thread or the worker that fused one image."""
 
     failure: str | None
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    file_marks: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,10 +42,4 @@ class BatchReport:
         for name in sorted(self.notes):
             for text in self.notes[name]:
                 images[text].append(name)
-        return [f"{_listed(names)}: {text}" for text, names in images.items()]
-
-
-def _listed(names: list[str]) -> str:
-    text = ", ".join(names[:MOST_NAMED])
-    unnamed = len(names) - MOST_NAMED
-    return f"{text} and {unnamed} more" if unnamed > 0 else text
+        return [f"{listed(names)}: {text}" for text, names in images.items()]

@@ -1,15 +1,23 @@
 """Many images fused alike, with one set of ranges and one style."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import filelock
+
+from napari_scfnet.batch.cohorts import Census, Cohort
 from napari_scfnet.batch.jobs import BatchJob, Locations, find_jobs, places_of
+from napari_scfnet.batch.layouts import describe_types, unaligned_scene
+from napari_scfnet.batch.ledger import Ledger
 from napari_scfnet.batch.marks import Marker
+from napari_scfnet.batch.memo import Memo
 from napari_scfnet.batch.report import BatchReport, JobOutcome
-from napari_scfnet.batch.survey import describe_sources, survey_in, typical_scenes, unaligned_scene
-from napari_scfnet.core.errors import OtherResultsError
+from napari_scfnet.batch.results import Results
+from napari_scfnet.batch.survey import FolderSurveys
+from napari_scfnet.batch.tasks import BatchRun, Task
+from napari_scfnet.core.errors import OtherResultsError, TooFewSourcesError, UngroupedFilesError
 from napari_scfnet.core.lazy import count_blocks
 from napari_scfnet.core.notes import collecting_notes, note
 from napari_scfnet.core.parallel import on_cluster_or_threads
@@ -17,67 +25,15 @@ from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.tiling import tile_shape
 from napari_scfnet.formats.output.safety import check_apart
-from napari_scfnet.formats.reading import Location, open_images
+from napari_scfnet.formats.reading import Location
 from napari_scfnet.formats.registry import WRITERS, writers_for
-from napari_scfnet.formats.writing import write
-from napari_scfnet.fusion.plan import check_ranges, make_plan, model_for, with_base_of
-from napari_scfnet.fusion.result import fused_stack
+from napari_scfnet.fusion.plan import check_ranges, model_for, with_base_of
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import Settings, settings_for
 from napari_scfnet.fusion.sources import each
 from napari_scfnet.fusion.survey.survey import Survey
 
-
-@dataclass(frozen=True)
-class BatchRun:
-    """Fuses one of its jobs, in this process or on a worker."""
-
-    jobs: list[BatchJob]
-    folder: Path
-    format: str
-    settings: Settings
-    survey: Survey
-    usual_sources: str
-    region: Region | None
-    overwrite: bool
-
-    def output(self, job: BatchJob) -> Path:
-        return self.folder / (job.name + WRITERS[self.format].suffixes[0])
-
-    def marker(self) -> Marker:
-        return Marker(self.settings, self.survey, self.region)
-
-    def __call__(self, index: int, progress: Progress = quiet) -> JobOutcome:
-        failure = None
-        with collecting_notes() as notes:
-            try:
-                self._fuse(self.jobs[index], progress)
-            except ConnectionError:  # the cluster's fault, not the image's
-                raise
-            except (ValueError, OSError) as error:
-                failure = str(error)
-        return JobOutcome(failure, tuple(notes))
-
-    def _fuse(self, job: BatchJob, progress: Progress) -> None:
-        stacks = job.read()
-        for stack in stacks:
-            for text in stack.notes:
-                note(text)
-        sources = describe_sources(unaligned_scene(stacks, self.settings))
-        if sources != self.usual_sources:
-            raise ValueError(
-                f"Its sources are {sources}, where the others' are {self.usual_sources}."
-            )
-        plan = make_plan(stacks, self.settings, survey=self.survey)
-        fused = fused_stack(plan, self.region)
-        record = fused.record.changed(batch=self.marker().marks(job.name, stacks))
-        write(
-            replace(fused, record=record),
-            self.output(job),
-            overwrite=self.overwrite,
-            format=self.format,
-            progress=progress,
-        )
+LOCK = ".survey.lock"
 
 
 def fuse_batch(
@@ -97,8 +53,9 @@ def fuse_batch(
 ) -> BatchReport:
     """Fuse every image of these files, folders and plates into `folder`, with one survey.
 
-    The folder keeps that survey, so images that are added later are treated alike. An image that
-    fails does not stop the rest, and a result that an earlier run made in the same way is kept.
+    The folder keeps that survey, so images that are later added to a plate are treated alike; a
+    plate that is added later gets its own. An image that fails does not stop the rest, and a result
+    that an earlier run made in the same way is kept.
 
     Parameters
     ----------
@@ -119,44 +76,59 @@ def fuse_batch(
     _check(inputs, folder, format, part)
     check_ranges(settings, survey)
     model = model_for(settings)
-    jobs = find_jobs(inputs, axes, pattern)
+    results = Results(folder, WRITERS[format].suffixes[0], Memo(folder))
+    jobs = find_jobs(inputs, axes, pattern, results.memo)
+    _check_links(jobs, folder)
 
-    scenes = typical_scenes(jobs, settings)
-    if survey:
-        stacks = [source.stack for source in scenes[0].sources]
-        base = with_base_of(survey, stacks, settings.changed(channels=None)).base
-        settings = settings.changed(base=base)
-        scenes = typical_scenes(jobs, settings)
-    typical = scenes[0]
-    each(settings.weights, len(typical.sources), "weights")  # refused once, not for every image
-    survey = survey or survey_in(folder, scenes, settings, progress, renew=overwrite)
-    survey.matched(typical)
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / LOCK):
+        results.memo.load()
+        ledger = Ledger(folder)
+        entries = ledger.enter(jobs, results)
+        census = Census(settings, results.memo)
+        census.take(jobs, entries, progress)
+        _check_cohorts(census, settings)
+        if survey is None:
+            kept = FolderSurveys(results, ledger, settings, progress)
+            surveys = kept.for_each(census.cohorts, renew=overwrite)
+        else:
+            _fit_to(survey, census, settings)
+            surveys = [survey] * len(census.cohorts)
+        ledger.save()
+        results.memo.save()
 
     number, parts = part
-    run = BatchRun(
-        jobs=jobs[number - 1 :: parts],
-        folder=folder,
-        format=format,
-        settings=settings.changed(ranges=None, model=model),  # a worker may not have its file
-        survey=survey,
-        usual_sources=describe_sources(typical),
-        region=region,
-        overwrite=overwrite,
-    )
-    report = BatchReport(present=_done_before(run))
-    left = [index for index, job in enumerate(run.jobs) if job.name not in report.present]
+    names = [entries[job.plate].names[job.key] for job in jobs[number - 1 :: parts]]
+    tasks: dict[str, Task] = {}
+    for cohort, own_survey in zip(census.cohorts, surveys, strict=True):
+        tasks |= _tasks_of(cohort, Marker(settings, own_survey, region), results, overwrite)
+    report = BatchReport()
+    left = _left_to_do([tasks[name] for name in names if name in tasks], results, report)
+    for name in names:
+        if name in census.failures:
+            report.failed[name] = str(census.failures[name])
+            watch(name, report.failed[name])
+    total = len(left) + len(report.failed)
 
     def tick(phase: Phase = Phase.FUSING, *_: int) -> None:
         done = len(report.written) + len(report.failed)
-        progress(phase if phase is Phase.WAITING else Phase.FUSING, done, len(left))
+        progress(phase if phase is Phase.WAITING else Phase.FUSING, done, total)
 
-    for index, outcome in _outcomes(run, left, typical.grid, tick):
-        job = run.jobs[index]
-        report.add(job.name, run.output(job), outcome)
-        watch(job.name, outcome.failure)
-    tick()
-    for text in report.summarise_notes():
-        note(text)
+    # A worker may not have the model's file.
+    run = BatchRun(left, format, settings.changed(ranges=None, model=model))
+    try:
+        for index, outcome in _outcomes(run, census.cohorts[0].typical.grid, tick):
+            task = left[index]
+            report.add(task.member.name, task.output, outcome)
+            if outcome.file_marks:
+                results.remember(task.member.job, outcome.file_marks)
+            watch(task.member.name, outcome.failure)
+        tick()
+    finally:  # a later run skips these images, and would not give their notes
+        for text in report.summarise_notes():
+            note(text)
+    with filelock.FileLock(folder / LOCK):
+        results.memo.save()
     return report
 
 
@@ -171,33 +143,101 @@ def _check(inputs: Locations, folder: Path, format: str, part: tuple[int, int]) 
         raise ValueError(f"The parts of a batch count from 1 to {parts}; there is no {number}.")
 
 
-def _done_before(run: BatchRun) -> dict[str, Path]:
-    """The results that an earlier run made in the same way.
+def _check_links(jobs: list[BatchJob], folder: Path) -> None:
+    """An input folder may hold links to files that lie in the output folder."""
+    files = {path for job in jobs for path in job.files}
+    places = files | {path.parent for path in files}
+    check_apart(
+        folder.resolve(),
+        [path for path in places if path.is_symlink() and _leads_into(path, folder)],
+    )
+
+
+def _leads_into(link: Path, folder: Path) -> bool:
+    return link.resolve().is_relative_to(folder.resolve())
+
+
+def _check_cohorts(census: Census, settings: Settings) -> None:
+    """What would fail every image is refused once."""
+    if not census.cohorts:
+        name, failure = next(iter(census.failures.items()))
+        kind = UngroupedFilesError if isinstance(failure, TooFewSourcesError) else ValueError
+        raise kind(f"No image of the batch can be fused. {name}: {failure}")
+    each(settings.weights, len(census.cohorts[0].typical.sources), "weights")
+
+
+def _fit_to(survey: Survey, census: Census, settings: Settings) -> None:
+    """Fail the cohorts that a given survey cannot serve; refuse it if it serves none."""
+    fitting = []
+    errors = []
+    for cohort in census.cohorts:
+        try:
+            _check_fit(survey, cohort, settings)
+            fitting.append(cohort)
+        except ValueError as error:
+            errors.append(error)
+            census.failures |= {member.name: error for member in cohort.members}
+    if not fitting:
+        raise errors[0]
+    census.cohorts = fitting
+
+
+def _check_fit(survey: Survey, cohort: Cohort, settings: Settings) -> None:
+    if cohort.is_odd:
+        raise ValueError(f"{_odd_types(cohort)}, so one survey cannot serve both.")
+    stacks = cohort.members[0].sources()
+    with collecting_notes():
+        survey.matched(unaligned_scene(stacks, with_base_of(survey, stacks, settings)))
+
+
+def _odd_types(cohort: Cohort) -> str:
+    return f"Its values are {describe_types(cohort.typical)}, unlike most of its plate's"
+
+
+def _tasks_of(cohort: Cohort, marker: Marker, results: Results, overwrite: bool) -> dict[str, Task]:
+    tasks = {}
+    for member in cohort.members:
+        if cohort.is_odd:
+            text = f"{_odd_types(cohort)}, so it has ranges of its own and cannot be compared."
+            member = replace(member, notes=(*member.notes, text))
+        tasks[member.name] = Task(member, marker, results.path(member.name), overwrite)
+    return tasks
+
+
+def _left_to_do(tasks: list[Task], results: Results, report: BatchReport) -> list[Task]:
+    """The results that an earlier run made in the same way go into the report instead.
 
     Other results are refused unless they may be replaced, since new ones would not compare.
     """
-    marker = run.marker()
-    done = {}
-    for job in run.jobs:
-        output = run.output(job)
-        if not output.exists():
+    left = []
+    for task in tasks:
+        member = task.member
+        if not task.output.exists():
+            left.append(task)
             continue
-        try:
-            found = open_images(output)[0].read().record["batch"]
-            differences = marker.differences(job.name, job.read(), found)
-        except (ValueError, OSError, KeyError):
-            differences = ["files or settings"]
-        if not differences:
-            done[job.name] = output
-        elif not run.overwrite:
-            raise OtherResultsError(f"{output} was made from other {' and '.join(differences)}.")
-    return done
+        found = results.marks(member.name)
+        differences = task.marker.differences(member.settings, found)
+        if not results.has_files_of(found, member.job):
+            differences = ["files", *differences] if found else ["files or settings"]
+        if differences and not task.overwrite:
+            causes = " and ".join(differences)
+            raise OtherResultsError(f"{task.output} was made from other {causes}.")
+        if differences:
+            left.append(task)
+        elif found.get("times") and found["times"] != results.file_marks(member.job).get("times"):
+            text = "Its files have a new date and are too large to compare, so it is fused again."
+            member = replace(member, notes=(*member.notes, text))
+            left.append(replace(task, member=member, overwrite=True))
+        else:
+            report.present[member.name] = task.output
+    return left
 
 
 def _outcomes(
-    run: BatchRun, indices: list[int], grid: Stack, tick: Callable[..., None]
+    run: BatchRun, grid: Stack, tick: Callable[..., None]
 ) -> Iterator[tuple[int, JobOutcome]]:
     """Whichever there are more of, images or tiles in each, are spread over the workers."""
+    indices = range(len(run.tasks))
     tiles = count_blocks(grid.shape, tile_shape(grid.sizes, run.settings.tile))
     if len(indices) > tiles:
         return on_cluster_or_threads(run, indices, tick, Phase.FUSING)

@@ -13,18 +13,23 @@ import click
 
 import napari_scfnet as api
 from napari_scfnet.cli import options
-from napari_scfnet.cli.display import reporting
-from napari_scfnet.cli.inputs import InputPaths, take_settings
+from napari_scfnet.cli.display import Commands, reporting
+from napari_scfnet.cli.inputs import InputPaths, keywords_for, take_settings
 from napari_scfnet.cli.options import FILE
+from napari_scfnet.cli.saving import save_named
+from napari_scfnet.core.notes import note
+from napari_scfnet.formats.output.fingerprint import InputWatch
 from napari_scfnet.formats.registry import ENDINGS, WRITERS
 from napari_scfnet.formats.writing import check_output
-from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS
+from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS, Settings
 from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import SUFFIX
 from napari_scfnet.training.recipe import Recipe
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="napari-scfnet")
 def main() -> None:
     """Fuse the channels of microscopy and medical images into one."""
@@ -68,9 +73,11 @@ def fuse(
         keywords.update(region=region, progress=progress)
         if survey:
             keywords["survey"] = api.Survey.load(survey)
+        stacks = [] if inputs.batch else inputs.read()
         if save_settings:
-            settings.save(inputs.checked_output(save_settings), overwrite=overwrite)
+            save_named(settings, save_settings, inputs, stacks, overwrite=overwrite)
         if inputs.batch:
+            _note_depth(settings, format)
             report = api.fuse_batch(
                 inputs.paths,
                 output,
@@ -86,9 +93,11 @@ def fuse(
             present = len(report.present)
             news = [f"Wrote {len(report.written)} to {output}; {present} were there already."]
         else:
-            stacks = inputs.read()
-            check_output(output, stacks, format=format, overwrite=overwrite)
+            _, format = check_output(output, stacks, format=format, overwrite=overwrite)
+            _note_depth(settings, format)
+            watch = InputWatch([path for stack in stacks for path in stack.files])
             fused = api.fuse(stacks, **keywords)
+            watch.check()
             api.write(fused, output, format=format, overwrite=overwrite, progress=progress)
             news = [*describe_moves(fused.record), f"Wrote {output}"]
     click.echo("\n".join(news))
@@ -116,13 +125,15 @@ def compare(
     """Score the fusion methods on INPUTS."""
     with reporting() as progress:
         inputs = InputPaths.take(given)
-        keywords = take_settings(given).keywords([*SOURCE_SETTINGS, "model"])
+        keywords = keywords_for("compare", take_settings(given), [*SOURCE_SETTINGS, "model"])
+        if "model" in keywords and "scfnet" not in methods:
+            note("The model has no effect, since scfnet is not among the methods.")
         stacks = inputs.read()
         table = api.compare(stacks, methods=methods, region=region, progress=progress, **keywords)
         if csv:
-            table.save_csv(inputs.checked_output(csv), overwrite=overwrite)
+            table.save_csv(inputs.checked_output(csv, stacks), overwrite=overwrite)
         if picture:
-            table.save_picture(inputs.checked_output(picture), overwrite=overwrite)
+            table.save_picture(inputs.checked_output(picture, stacks), overwrite=overwrite)
     click.echo(table)
 
 
@@ -144,7 +155,7 @@ def train(output: Path, overwrite: bool, painting: tuple[str, str] | None, **giv
         inputs = InputPaths.take(given)
         # The recipe's options leave first, since a setting may have the same name.
         recipe = {field.name: given.pop(field.name, None) for field in fields(Recipe)}
-        keywords = take_settings(given).keywords(SOURCE_SETTINGS)
+        keywords = keywords_for("train", take_settings(given), SOURCE_SETTINGS)
         keywords |= {key: value for key, value in (given | recipe).items() if value is not None}
         check_replaceable(inputs.checked_output(output), overwrite=overwrite)
         if inputs.batch:
@@ -194,6 +205,16 @@ def demo(output: Path) -> None:
     click.echo(f"Wrote {result}\nSee it beside its sources in {picture}")
     click.echo("Once napari is installed, open it with:")
     click.echo("  " + shlex.join([str(napari), "--plugin", "napari-scfnet", str(result)]))
+
+
+def _note_depth(settings: Settings, format: str | None) -> None:
+    if (
+        format
+        and WRITERS[format].is_rgb8
+        and settings.color
+        and settings.dtype not in (None, "uint8")
+    ):
+        note(f"The format {format} holds colour as uint8 only, and not as {settings.dtype}.")
 
 
 def _log(name: str, reason: str | None) -> None:

@@ -1,13 +1,26 @@
 """Progress, notices and errors, all on standard error."""
 
+import io
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import click
 
 from napari_scfnet.cli.advice import explain
 from napari_scfnet.core.progress import Phase, Progress
+
+
+class Commands(click.Group):
+    """Commands whose output survives any encoding, such as a redirected one's on Windows."""
+
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **keywords)
 
 
 @contextmanager

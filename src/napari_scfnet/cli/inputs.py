@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from napari_scfnet.core.notes import note
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.safety import check_apart
-from napari_scfnet.formats.reading import read
+from napari_scfnet.formats.reading import located, read_sources
 from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.fusion.sources import with_channels
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,18 @@ class InputPaths:
 
     def read(self) -> list[Stack]:
         each = zip(self.paths, itertools.cycle(self.axes), itertools.cycle(self.images))
-        return [read(path, axes=axes, image=image) for path, axes, image in each]
+        return [
+            stack
+            for path, axes, image in each
+            for stack in read_sources(path, axes=axes, image=image)
+        ]
 
-    def checked_output(self, output: Path) -> Path:
-        """The path of a further output, if it touches no input."""
-        check_apart(output.resolve(), map(Path, self.paths))
+    def checked_output(self, output: Path, stacks: Sequence[Stack] = ()) -> Path:
+        """The path of a further output, if it touches no input and no file of these `stacks`."""
+        output = output.expanduser()
+        places = [place for place in map(located, self.paths) if isinstance(place, Path)]
+        files = [path for stack in stacks for path in stack.files]
+        check_apart(output.resolve(), [*places, *files])
         return output
 
 
@@ -60,4 +70,17 @@ def take_settings(given: dict[str, Any]) -> Settings:
     options = {name: value for name, value in values.items() if value is not None}
     if "colors" in options and not options.setdefault("color", True):
         raise ValueError("--colors asks for colour, and --no-color for grey. Leave one out.")
+    if "channels" in options:
+        # What the options overrule need not follow its channels.
+        kept = stored.changed(**dict.fromkeys(options.keys() - {"channels"}))
+        stored = with_channels(kept, options["channels"])
     return stored.changed(**options)
+
+
+def keywords_for(command: str, settings: Settings, names: Collection[str]) -> dict[str, Any]:
+    """The settings that a command takes. A settings file may hold others, which are named."""
+    keywords = settings.keywords(names)
+    others = [name for name in settings.keywords() if name not in keywords]
+    if others:
+        note(f"These settings have no effect on {command}: {', '.join(others)}.")
+    return keywords

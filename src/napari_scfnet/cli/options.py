@@ -49,6 +49,15 @@ def _part(text: str) -> tuple[str, int | slice]:
     return axis, slice(start, stop)
 
 
+def _by_axis(
+    context: click.Context, option: click.Parameter, parts: list[tuple[str, int | slice]] | None
+) -> dict[str, int | slice]:
+    region = dict(parts or ())
+    if len(region) < len(parts or ()):
+        raise click.BadParameter("Give each axis once.")
+    return region
+
+
 def _share(context: click.Context, option: click.Parameter, text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"\d+/\d+", text):
         raise click.BadParameter(f"{text!r} is not of the form 3/16")
@@ -73,7 +82,7 @@ overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier o
 region = click.option(
     "--region",
     type=Listed("Z=5,Y=0:500,...", _part),
-    callback=lambda context, option, parts: dict(parts or ()),
+    callback=_by_axis,
     help="The part of the image to use.",
 )
 batch = _together(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,10 +10,12 @@ from urllib.request import url2pathname
 
 import numpy as np
 
-from napari_scfnet.core.errors import Notice
+from napari_scfnet.core.errors import UnreadableError
 from napari_scfnet.core.lazy import Box, Lazy
+from napari_scfnet.core.notes import note
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.formats.discovery.finding import entries_at
+from napari_scfnet.formats.discovery.finding import GroupEntry, entries_at, entry_of
+from napari_scfnet.formats.discovery.groups import Group
 from napari_scfnet.formats.discovery.naming import stem
 from napari_scfnet.formats.failures import read_errors
 from napari_scfnet.formats.stored import Entry, to_stack
@@ -39,17 +40,53 @@ def read(path: Location, *, axes: str | None = None, image: int = 0) -> Stack:
     What had to be assumed is in `Stack.notes`, and is warned of as a `Notice`.
     """
     images = open_images(path)
+    stack = _chosen(images, image).read(axes)
+    return _announced(stack, images, image)
+
+
+def read_sources(path: Location, *, axes: str | None = None, image: int = 0) -> list[Stack]:
+    """As `read`, but a folder's channels come apart if they cannot form one array."""
+    images = open_images(path)
+    chosen = _chosen(images, image)
+    try:
+        stacks = [chosen.read(axes)]
+    except UnreadableError:
+        if chosen.group is None or "C" not in chosen.group.axes:
+            raise
+        stacks = read_channels(chosen.group, axes)
+    return [_announced(stack, images, image) for stack in stacks]
+
+
+def read_channels(found: Group, axes: str | None) -> list[Stack]:
+    """One Stack for each channel of a group, so that each keeps its own type and geometry."""
+    stacks = {}
+    for label, files in found.by_channel().items():
+        place = files[0] if len(files) == 1 else files[0].parent
+        stacks[label] = _image_of(place, found.channel(label)).read(axes)
+    own_names = {name for stack in stacks.values() for name in stack.channels}
+    if len(own_names) == len(stacks):
+        return list(stacks.values())
+    return [replace(stack, channels=[label]) for label, stack in stacks.items()]
+
+
+def _chosen(images: list[FileImage], image: int) -> FileImage:
     if not 0 <= image < len(images):
         raise ValueError(
-            f"{path} holds {len(images)} image(s), numbered from 0; there is no image {image}."
+            f"{images[0].path} holds {len(images)} image(s), numbered from 0; "
+            f"there is no image {image}."
         )
-    stack = replace(images[image].read(axes), images=tuple(found.name for found in images))
+    return images[image]
+
+
+def _announced(stack: Stack, images: list[FileImage], image: int) -> Stack:
+    notes = stack.notes
     if len(images) > 1 and image == 0:
-        note = f"It holds {len(images)} images; this is the first. Choose another by its number."
-        stack = replace(stack, notes=(*stack.notes, note))
-    for note in stack.notes:
-        warnings.warn(f"{images[image].label}: {note}", Notice, stacklevel=2)
-    return stack
+        notes += (
+            f"It holds {len(images)} images; this is the first. Choose another by its number.",
+        )
+    for text in notes:
+        note(f"{images[image].label}: {text}")
+    return replace(stack, images=tuple(found.name for found in images), notes=notes)
 
 
 @dataclass(frozen=True)
@@ -58,7 +95,6 @@ class FileImage:
 
     path: Path | str
     index: int
-    only: tuple[Path, ...]  # the files of the folder that count, if not all do
     entry: Entry
 
     @property
@@ -69,8 +105,16 @@ class FileImage:
     def label(self) -> str:
         return Path(self.path).name
 
+    @property
+    def group(self) -> Group | None:
+        """Its files, if it is put together from several."""
+        return self.entry.group if isinstance(self.entry, GroupEntry) else None
+
     def __reduce__(self) -> tuple[object, ...]:
-        return _image_at, (self.path, self.index, self.only)
+        # Files may be added to a folder meanwhile, which would change what an index stands for.
+        if self.group is not None:
+            return _image_of, (self.path, self.group)
+        return _image_at, (self.path, self.index)
 
     def read(self, axes: str | None = None) -> Stack:
         with read_errors(self.path):
@@ -101,7 +145,7 @@ class _FromFile(Lazy):
         self.level = level
         self.files = files
         if isinstance(image.path, Path):
-            self.identity = f"{image.path} {image.index} {image.only} {axes} {level}"
+            self.identity = f"{image.path} {image.group or image.index} {axes} {level}"
             self.may_read_other_files = False
         else:  # no identity, since nothing tells whether a URL's content has changed
             self.may_read_other_files = not image.path.startswith(REMOTE)
@@ -123,20 +167,24 @@ def located(path: Location) -> Path | str:
     return text if "://" in text else Path(path).expanduser().absolute()
 
 
-def open_images(path: Location, only: tuple[Path, ...] = ()) -> list[FileImage]:
-    """All the images at a path; of a folder, `only` some files may count."""
+def open_images(path: Location) -> list[FileImage]:
+    """All the images at a path."""
     place = located(path)
     if isinstance(place, Path) and not place.exists():
         raise FileNotFoundError(f"{path} does not exist. Check its name and folder.")
     with read_errors(place):
-        found = entries_at(place, only)
+        found = entries_at(place)
         if not found:
             raise ValueError("it holds no image. If they are in subfolders, give one of those")
-    return [FileImage(place, index, only, entry) for index, entry in enumerate(found)]
+    return [FileImage(place, index, entry) for index, entry in enumerate(found)]
 
 
-def _image_at(path: Location, index: int, only: tuple[Path, ...]) -> FileImage:
-    return open_images(path, only)[index]
+def _image_at(path: Location, index: int) -> FileImage:
+    return open_images(path)[index]
+
+
+def _image_of(path: Path, found: Group) -> FileImage:
+    return FileImage(path, 0, entry_of("", found))
 
 
 def _array_at(image: FileImage, axes: str | None, level: int) -> Lazy:

@@ -4,46 +4,22 @@ Names are cut into words. Among names of one form, each column of words that var
 Z, T, or part of what tells one image from another.
 """
 
+import itertools
 import os
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
-DYES = (
-    "dapi|hoechst|[cgry]fp|egfp|mcherry|fitc|tritc|texas ?red|cy ?[2-7]|(?:af|alexa) ?\\d{3}|dna"
-    "|bf|bright ?field|phase|dic|trans|red|green|blue|ct|pet|spect|mri|flair"
-    "|405|445|488|514|532|555|561|568|594|633|640|647"
-)
-CHANNELS = ("(?:w|ch|chan|channel)[ _-]?\\d+", DYES, "[cd]\\d+")  # the surest first
-PLANES = {
-    "Z": r"(?:z|zstep|slice|plane)[ _-]?\d+",
-    "T": r"(?:t|tp|time|timepoint|frame|sk)[ _-]?\d+|(?:\d{4}y\d\dm)?\d+d_?\d\dh\d\dm",
-}
-ROLES = re.compile("|".join([CHANNELS[0], DYES, *PLANES.values()]), re.I)
-SITES = "[a-p]\\d{1,2}|(?:r|s|f|fld|site|field|pos|position|xy|well)[ _-]?\\d+"
-WORD = re.compile(
-    rf"(?:{DYES})(?![a-z\d])|{CHANNELS[0]}|{PLANES['Z']}|{PLANES['T']}|[^\W\d_]+\d*|\d+", re.I
-)
-GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)  # MetaXpress adds one
-OPERA_PLANE = re.compile(r"(?<=^r\d\dc\d\df\d\d)p(?=\d)")
+from napari_scfnet.formats.discovery import words as vocabulary
+from napari_scfnet.formats.discovery.groups import Group, natural
+from napari_scfnet.formats.discovery.words import NUMBERED, PLANES, ROLES, all_match
 
+MOST_FORMS = 8  # the commonest, among which one image's channels are looked for
+LONGEST_PHRASE = 5  # words in a channel's name
 
-@dataclass
-class Group:
-    """The files of one image, each under its labels along `axes`."""
-
-    axes: str
-    files: dict[tuple[str, ...], Path] = field(default_factory=dict)
-    assumed: str = ""  # the axes that bare numbers were taken for
-
-    def by_channel(self) -> dict[str, list[Path]]:
-        channels = defaultdict(list)
-        for place in sorted(self.files, key=natural):
-            label = place[self.axes.index("C")] if "C" in self.axes else ""
-            channels[label].append(self.files[place])
-        return {label: channels[label] for label in sorted(channels, key=natural)}
+Names = dict[Path, list[str]]  # the words of each file
 
 
 def stem(path: Path) -> str:
@@ -56,72 +32,138 @@ def home(path: Path) -> Path:
     return next(folder for folder in path.parents if not ROLES.fullmatch(folder.name))
 
 
-def natural(text: object) -> list[str | int]:
-    """A sort key that puts z2 before z10."""
-    parts = re.split(r"(\d+)", str(text))
-    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)]
-
-
 def group(paths: list[Path], *, apart: bool) -> list[tuple[str, Group]]:
     """Sort files into named images. A bare number is Z or T, unless they are kept `apart`."""
-    forms: dict[object, dict[Path, list[str]]] = defaultdict(dict)
+    forms: dict[object, Names] = defaultdict(dict)
     common = Path(os.path.commonpath([path.parent for path in paths] or [Path()]))
     for path in sorted(paths, key=natural):
-        name = OPERA_PLANE.sub("z", GUID.sub("", stem(path)))
-        words = [*path.parent.relative_to(common).parts, *WORD.findall(name)]
-        form = tuple(_all_match([word], PLANES["Z"]) for word in words)
-        forms[form][path] = words
-    commonest = sorted(forms.values(), key=len, reverse=True)
-    return [image for names in commonest for image in _group_alike(names, apart)]
+        words = [*path.parent.relative_to(common).parts, *vocabulary.words_of(stem(path))]
+        forms[_form(words)][path] = words
+    alike = [part for names in forms.values() for part in _without_strays(names)]
+    commonest = sorted(alike, key=len, reverse=True)
+    united = sorted(_unite(commonest[:MOST_FORMS]), key=len, reverse=True)
+    all_forms = [*united, *commonest[MOST_FORMS:]]
+    return [image for names in all_forms for image in _group_alike(names, apart)]
 
 
-def group_by_pattern(paths: list[Path], pattern: str) -> list[tuple[str, Group]]:
-    """In `pattern`, {image} and {channel} stand for those, and * for a plane's number.
-
-    It may reach into the folders, as in "{channel}/{image}".
-    """
-    if pattern.count("{channel}") != 1 or pattern.count("{image}") > 1:
-        raise ValueError(
-            f"The pattern {pattern!r} needs one {{channel}}, as in '{{image}}_{{channel}}'."
-        )
-    fields = {r"\{image\}": "(?P<image>.+)", r"\{channel\}": "(?P<channel>.+?)", r"\*": ".*"}
-    expression = re.escape(pattern)
-    for written, meant in fields.items():
-        expression = expression.replace(written, meant)
-    groups: dict[str, Group] = defaultdict(lambda: Group("CZ"))
-    for path in paths:
-        folders = "".join(f"{part}/" for part in path.parts[-1 - pattern.count("/") : -1])
-        matches = (re.fullmatch(expression, folders + name) for name in (stem(path), path.name))
-        match = next(filter(None, matches), None)
-        labels = match.groupdict() if match else {"image": stem(path), "channel": ""}
-        groups[labels.get("image", "")].files[labels["channel"], str(path)] = path
-    return list(groups.items())
+def _form(words: list[str]) -> tuple[bool, ...]:
+    return tuple(all_match([word], PLANES["Z"]) for word in words)
 
 
-def _group_alike(names: dict[Path, list[str]], apart: bool) -> list[tuple[str, Group]]:
-    columns = [list(column) for column in zip(*names.values(), strict=True)]
-    varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
-    column_of = {
-        axis: index
-        for axis, pattern in PLANES.items()
-        for index in varying
-        if _all_match(columns[index], pattern)
+def _without_strays(names: Names) -> list[Names]:
+    """A name that resembles no other in any of its words has their length by chance."""
+    if _length(names) < 2:
+        return [names]
+    sort_of = cache(vocabulary.sort_of)
+    uses = [Counter(map(sort_of, column)) for column in _columns(names)]
+    strays = {
+        path: words
+        for path, words in names.items()
+        if all(count[sort_of(word)] == 1 for count, word in zip(uses, words, strict=True))
     }
+    kept = {path: words for path, words in names.items() if path not in strays}
+    parts = [kept, *({path: words} for path, words in strays.items())]
+    return [part for part in parts if part]
+
+
+def _unite(forms: list[Names]) -> list[Names]:
+    """Join the forms that are other channels of the same images."""
+    united: list[Names] = []
+    for longer in sorted(forms, key=_length):
+        for index, shorter in enumerate(united):
+            if joined := _joined(shorter, longer):
+                united[index] = joined
+                break
+        else:
+            united.append(longer)
+    return united
+
+
+def _joined(shorter: Names, longer: Names) -> Names | None:
+    for first, second in _to_one_length(shorter, longer):
+        if _are_other_channels(first, second):
+            return first | second
+    return None
+
+
+def _to_one_length(shorter: Names, longer: Names) -> Iterator[tuple[Names, Names]]:
+    """With a plane's number that the shorter lacks, or with several words taken as one."""
+    length = _length(shorter)
+    extra = _length(longer) - length
+    if not 0 < extra < LONGEST_PHRASE:
+        return
+    columns = _columns(longer)
+    planes = [index for index, column in enumerate(columns) if _axis_of(column)]
+    for gaps in itertools.combinations(planes, extra):
+        yield {path: _with_gaps(words, gaps) for path, words in shorter.items()}, longer
+    for start in range(length):
+        stop = start + extra + 1
+        own = {words[start] for words in shorter.values()}
+        inside = range(start, stop)
+        if any(index in planes or vocabulary.is_site(columns, index) for index in inside):
+            continue
+        # DAPI_mask is made from DAPI, but "w2 CSU 488" is a channel beside "w1 CSU".
+        is_numbered = start > 0 and all_match(columns[start - 1], NUMBERED)
+        if not is_numbered and any(own.intersection(columns[index]) for index in inside):
+            continue
+        yield shorter, {path: _as_one(words, start, stop) for path, words in longer.items()}
+
+
+def _with_gaps(words: list[str], gaps: tuple[int, ...]) -> list[str]:
+    spaced = list(words)
+    for index in gaps:
+        spaced.insert(index, "")
+    return spaced
+
+
+def _as_one(words: list[str], start: int, stop: int) -> list[str]:
+    return [*words[:start], " ".join(words[start:stop]), *words[stop:]]
+
+
+def _are_other_channels(first: Names, second: Names) -> bool:
+    """Whether the two share no channel, but share most of their images."""
+    groups = [found for _, found in _group_alike(first | second, apart=True)]
+    if any("C" not in found.axes or found.flaw for found in groups):
+        return False
+    channels: dict[bool, set[str]] = defaultdict(set)
+    images = defaultdict(set)
+    for number, found in enumerate(groups):
+        for place, path in found.files.items():
+            channels[path in first].add(found.label(place, "C"))
+            images[path in first].add(number)
+    shared = len(images[True] & images[False])
+    if channels[True] & channels[False] or 2 * shared < min(map(len, images.values())):
+        return False
+    columns = zip(_columns(first), _columns(second), strict=True)
+    pairs = [(set(own), set(other)) for own, other in columns]
+    unlike = [own | other for own, other in pairs if own.isdisjoint(other)]
+    texts = [words for words in unlike if not all_match(words, rf"\d*|{ROLES.pattern}")]
+    # Names with nothing in common, such as DAPI and "plate overview", need more than their folder.
+    if len(unlike) == len(pairs):
+        sides = (channels[True], channels[False])
+        return all(vocabulary.channel_column([list(side)], [0]) == 0 for side in sides)
+    return len(texts) <= 1 or (all_match(channels[True], ROLES.pattern) and shared > 1)
+
+
+def _group_alike(names: Names, apart: bool) -> list[tuple[str, Group]]:
+    columns = _columns(names)
+    varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
+    column_of = {axis: index for index in varying if (axis := _axis_of(columns[index]))}
     unexplained = [index for index in varying if index not in column_of.values()]
-    channel = _channel_column(columns, unexplained)
+    channel = vocabulary.channel_column(columns, unexplained)
     if channel is not None:
         column_of["C"] = channel
-        site = next((index for index in unexplained if _all_match(columns[index], SITES)), None)
+        site = next((index for index in unexplained if vocabulary.is_site(columns, index)), None)
         # What varies only with the channel, as DAPI does in w1DAPI, belongs to the channel.
         unexplained = [
             index
             for index in unexplained
             if index != channel
-            and (index == site or not _determines(columns[channel], columns[index]))
+            and (index == site or not vocabulary.determines(columns[channel], columns[index]))
         ]
 
     free_axes = [axis for axis in "ZT" if axis not in column_of]
-    are_counters = all(_is_counter(columns[index]) for index in unexplained)
+    are_counters = all(vocabulary.is_counter(columns, index) for index in unexplained)
     assumed = ""
     if not apart and are_counters and len(unexplained) <= len(free_axes):
         assumed = "".join(free_axes[: len(unexplained)])
@@ -133,52 +175,19 @@ def _group_alike(names: dict[Path, list[str]], apart: bool) -> list[tuple[str, G
     groups: dict[str, Group] = defaultdict(lambda: Group(axes, assumed=assumed))
     for path, words in names.items():
         name = "_".join(words[index] for index in naming)
-        files = groups[name].files
-        labels = tuple(words[column_of[axis]] for axis in axes)
-        if labels in files:
-            raise ValueError(
-                f"{files[labels].name} and {path.name} claim the same place. Move one of them"
-            )
-        files[labels] = path
+        groups[name].add(tuple(words[column_of[axis]] for axis in axes), path)
     return list(groups.items())
 
 
-def _channel_column(columns: list[list[str]], candidates: list[int]) -> int | None:
-    """The last column of the surest kind; else the only one whose words differ in their letters."""
-    for pattern in CHANNELS:
-        names_channels = _names_dyes if pattern == DYES else partial(_all_match, pattern=pattern)
-        if named := [index for index in candidates if names_channels(columns[index])]:
-            return named[-1]
-    texts = [
-        index
-        for index in candidates
-        if len(_letters(columns[index])) > 1 and not _all_match(columns[index], SITES)
-    ]
-    return texts[0] if len(texts) == 1 else None
+def _axis_of(column: list[str]) -> str | None:
+    """Z or T, if each word that is there numbers it."""
+    words = set(column) - {""}
+    return next((axis for axis, pattern in PLANES.items() if all_match(words, pattern)), None)
 
 
-def _names_dyes(words: list[str]) -> bool:
-    """Half of them will do, as not every dye is known; but a counter may pass through 488."""
-    needed = 1 if _is_counter(words) else 0.5
-    return _share_matching(words, DYES) >= needed
+def _columns(names: Names) -> list[list[str]]:
+    return [list(column) for column in zip(*names.values(), strict=True)]
 
 
-def _all_match(words: list[str], pattern: str) -> bool:
-    return _share_matching(words, pattern) == 1
-
-
-def _share_matching(words: list[str], pattern: str) -> float:
-    distinct = set(words)
-    return sum(bool(re.fullmatch(pattern, word, re.I)) for word in distinct) / len(distinct)
-
-
-def _determines(first: list[str], second: list[str]) -> bool:
-    return len(set(zip(first, second, strict=True))) == len(set(first))
-
-
-def _letters(words: list[str]) -> set[str]:
-    return {re.sub(r"\d", "", word) for word in words}
-
-
-def _is_counter(words: list[str]) -> bool:
-    return len(_letters(words)) == 1 and not _all_match(words, SITES)
+def _length(names: Names) -> int:
+    return len(next(iter(names.values())))

@@ -1,0 +1,1 @@
+"""The index files in which instruments describe their plates."""
