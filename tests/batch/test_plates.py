@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 from conftest import save_ome, specimen
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -168,6 +169,30 @@ def test_pictures_are_fused_and_whatever_is_left_out_is_named(tmp_path):
     assert (sorted(report.written), report.failed) == (["A01", "B01"], {})
     for name in ("logo.png", "A01.bmp", "snapshot.png", "left out: old"):
         assert name in " ".join(notes)
+
+
+def test_labels_and_overviews_are_no_failures(tmp_path):
+    folder = plate(tmp_path / "in")
+    tifffile.imwrite(
+        folder / "A01_nuclei.tif", np.kron(np.eye(2, dtype="u2"), np.ones((12, 12), "u2"))
+    )
+    with tifffile.TiffWriter(folder / "B01.ome.tif") as tiff:
+        about = {"axes": "CYX", "Name": "scan", "Channel": {"Name": ["Phase", "GFP"]}}
+        tiff.write(np.stack(specimen((24, 24))), metadata=about)
+        tiff.write(specimen((8, 8))[0], metadata={"Name": "Preview"})
+    with collecting_notes() as notes:
+        report = run(folder, tmp_path)
+    assert (len(report.written), report.failed) == (3, {})
+    assert "A01_nuclei.tif" in " ".join(notes)
+    assert "Preview" in " ".join(notes)
+
+
+def test_a_survey_that_would_undo_inverting_is_refused(tmp_path):
+    folder = plate(tmp_path / "in")
+    run(folder, tmp_path)
+    given = Survey.load(*tmp_path.glob("out/survey-*.json"))
+    with pytest.raises(ValueError, match="without inverting GFP"):
+        fuse_batch(folder, tmp_path / "again", method="max", survey=given, invert=["GFP"])
 
 
 def test_a_link_does_not_let_a_result_replace_an_input(tmp_path):

@@ -42,6 +42,12 @@ def test_saved_settings_meet_channels_by_name(output):
     assert "no source 'GFP'" in scfnet("fuse other.tif -o d.tif --settings s.json").stderr
 
 
+def test_a_channel_that_the_settings_do_not_know_is_named():
+    save_ome("more.tif", specimen(count=3), ["Phase", "GFP", "RFP"])
+    Settings(channels=["Phase", "GFP"], method="max").save("s.json")
+    assert "not choose RFP" in scfnet("fuse more.tif -o a.tif --settings s.json").stderr
+
+
 def test_each_channel_keeps_its_settings_in_another_choice():
     stored = Settings(channels=["a", "b", "c"], weights=[1, 2, 3], base=2, invert=["a", 1])
     expected = Settings(channels=["C", "d", "b"], weights=[3, 1, 2], base=0, invert=[2])
@@ -59,6 +65,7 @@ def test_each_channel_keeps_its_settings_in_another_choice():
         ("fuse -o a.tif --region Y=0:9,Y=5:9", "each axis once"),
         ("fuse -o out --batch --method max --pattern {image}_{channel}", "has no effect"),
         ("compare --methods max --settings s.json", "no effect on compare: color"),
+        ("compare --settings s.json --csv s.json --overwrite", "the input"),
         ("compare --methods max --model lab", "model has no effect"),
     ],
 )

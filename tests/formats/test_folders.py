@@ -37,7 +37,6 @@ def corners(stack):
         ("{i}_{c}", "A01|A02", "actin|nuclear pore complex"),
         ("{i}_{c}", "A01|A02", "inner ring|outer shell"),
         ("{i}_{c}", "A01", "DAPI|Wheat Germ Agglutinin"),
-        ("{c}{i}", "", "DAPI|Transmitted Light BF"),
         ("{c}_{i}", "s1|s2", "Hoechst 33342|GFP"),
         ("exp_{c}_{i}", "s1|s2", "w1DIC|w2CSU 488|w3CSU 561"),
         ("exp_{c}_{i}", "s1|s2", "w1|w2GFP"),
@@ -66,6 +65,12 @@ def test_names_group_into_images(template, images, channels):
     groups = group([stray, *itertools.chain(*expected)], apart=True)
     found = {frozenset(image.files.values()) for _, image in groups}
     assert found == expected | {frozenset([stray])}
+
+
+def test_files_that_are_named_after_their_channels_alone(tmp_path):
+    for name in ("DAPI", "GFP", "Cell Membrane"):
+        save(tmp_path / f"{name}.tif")
+    assert read(tmp_path).channels == ["Cell Membrane", "DAPI", "GFP"]
 
 
 SCHEMES = [

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pytest
 import tifffile
@@ -111,6 +112,14 @@ def test_an_input_whose_channels_were_not_chosen_is_not_replaced(tmp_path, well)
     fused = fuse([read(well), read(other)], channels=[0, 1], method="max")
     with pytest.raises(ValueError, match="the input"):
         write(fused, other, overwrite=True)
+
+
+def test_what_an_unchosen_dask_array_might_read_is_not_replaced(tmp_path, well):
+    write(read(well), tmp_path / "a.zarr")
+    hidden = Stack(da.from_zarr(tmp_path / "a.zarr/0", inline_array=True), "CYX")
+    fused = fuse([read(well), hidden], channels=[0, 1], method="max")
+    with pytest.raises((FileExistsError, ValueError), match=r"might be a source|the input"):
+        write(fused, tmp_path / "a.zarr", overwrite=True)
 
 
 def test_a_file_url_is_known_as_its_file(tmp_path):

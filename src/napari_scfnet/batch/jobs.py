@@ -13,7 +13,13 @@ from napari_scfnet.batch.plates import Plate, is_a_plate, plate_of
 from napari_scfnet.batch.walking import within
 from napari_scfnet.core.notes import note
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.formats.discovery.extras import SMALL_COPY, extras_among, left_out
+from napari_scfnet.formats.discovery.extras import (
+    SMALL_COPY,
+    extras_among,
+    is_named_as_extra,
+    left_out,
+    looks_like_labels,
+)
 from napari_scfnet.formats.discovery.finding import format_of, sample_of
 from napari_scfnet.formats.discovery.groups import Group
 from napari_scfnet.formats.discovery.naming import home, stem
@@ -155,6 +161,9 @@ def _jobs_in(
         name = _name(path) + (f"_{image or index}" if count > 1 else "")
         plate = Plate(path) if is_whole_plate else plate_of(path.parent, _name(path))
         read = partial(opener.read, place, index, axes)
+        if count > 1 and is_named_as_extra(image) and _has_one_channel(read):
+            note(f"Left out as an overview or labels with no other channel: {name}.")
+            continue
         own_state = state and digest(state, index, axes)
         jobs.append(BatchJob(name, path.parent, plate, read, files, own_state))
     return jobs
@@ -189,7 +198,7 @@ def _grouped(
     for folder, name, image in images:
         files = tuple(image.files.values())
         if (several or has_others) and _is_stray(image):
-            strays |= dict.fromkeys(files, "pictures or overviews with no other channel")
+            strays |= dict.fromkeys(files, "pictures, overviews or labels with no other channel")
             continue
         read = partial(read_channels, image, axes)
         state = digest(state_of(files), image, axes)
@@ -202,9 +211,18 @@ def _grouped(
 def _is_stray(image: Group) -> bool:
     """A lone snapshot. One channel of an image that lost the others has a channel's label."""
     paths = list(image.files.values())
-    if image.labels("C") != [""] or not all(path.is_file() for path in paths):
+    if image.labels("C") != [""] or image.facts or not all(path.is_file() for path in paths):
         return False
-    return all(format_of(path) == "picture" or SMALL_COPY.search(path.name) for path in paths)
+    if all(format_of(path) == "picture" or SMALL_COPY.search(path.name) for path in paths):
+        return True
+    return looks_like_labels(paths[0], sample_of)
+
+
+def _has_one_channel(read: Callable[[], list[Stack]]) -> bool:
+    try:
+        return read()[0].sizes.get("C", 1) == 1
+    except (ValueError, OSError):  # it fails again, with its reason, in its turn
+        return False
 
 
 def _note_grouping(folder: Path, image: Group) -> None:

@@ -20,7 +20,7 @@ from napari_scfnet.batch.tasks import BatchRun, Task
 from napari_scfnet.core.errors import OtherResultsError, TooFewSourcesError, UngroupedFilesError
 from napari_scfnet.core.lazy import count_blocks
 from napari_scfnet.core.notes import collecting_notes, note
-from napari_scfnet.core.parallel import on_cluster_or_threads
+from napari_scfnet.core.parallel import has_cluster, on_cluster_or_threads
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.core.tiling import tile_shape
@@ -28,7 +28,7 @@ from napari_scfnet.formats.output.safety import check_apart
 from napari_scfnet.formats.reading import Location
 from napari_scfnet.formats.registry import WRITERS, writers_for
 from napari_scfnet.fusion.plan import check_ranges, model_for, with_base_of
-from napari_scfnet.fusion.scene import Region
+from napari_scfnet.fusion.scene import Region, check_inverted
 from napari_scfnet.fusion.settings import Settings, settings_for
 from napari_scfnet.fusion.sources import each
 from napari_scfnet.fusion.survey.survey import Survey
@@ -89,7 +89,9 @@ def fuse_batch(
         census.take(jobs, entries, progress)
         _check_cohorts(census, settings)
         if survey is None:
-            kept = FolderSurveys(results, ledger, settings, progress)
+            # With a cluster the device is the workers', and this machine may have none like it.
+            here = settings.changed(device=None) if has_cluster() else settings
+            kept = FolderSurveys(results, ledger, here, progress)
             surveys = kept.for_each(census.cohorts, renew=overwrite)
         else:
             _fit_to(survey, census, settings)
@@ -187,7 +189,8 @@ def _check_fit(survey: Survey, cohort: Cohort, settings: Settings) -> None:
         raise ValueError(f"{_odd_types(cohort)}, so one survey cannot serve both.")
     stacks = cohort.members[0].sources()
     with collecting_notes():
-        survey.matched(unaligned_scene(stacks, with_base_of(survey, stacks, settings)))
+        scene = unaligned_scene(stacks, with_base_of(survey, stacks, settings))
+    check_inverted(scene, settings, survey.matched(scene).ranges)
 
 
 def _odd_types(cohort: Cohort) -> str:

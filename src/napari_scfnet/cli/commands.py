@@ -18,10 +18,13 @@ from napari_scfnet.cli.inputs import InputPaths, keywords_for, take_settings
 from napari_scfnet.cli.options import FILE
 from napari_scfnet.cli.saving import save_named
 from napari_scfnet.core.notes import note
+from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.fingerprint import InputWatch
+from napari_scfnet.formats.output.safety import check_apart
 from napari_scfnet.formats.registry import ENDINGS, WRITERS
 from napari_scfnet.formats.writing import check_output
 from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS, Settings
+from napari_scfnet.fusion.sources import choose, split
 from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import SUFFIX
 from napari_scfnet.training.recipe import Recipe
@@ -66,6 +69,7 @@ def fuse(
     failed: dict[str, str] = {}
     with reporting() as progress, _cluster(scheduler):
         inputs = InputPaths.take(given)
+        chooses_channels = given["channels"] is not None
         settings = take_settings(given)
         if part != (1, 1) and not inputs.batch:
             raise ValueError("--part shares out the images of a --batch.")
@@ -95,6 +99,8 @@ def fuse(
         else:
             _, format = check_output(output, stacks, format=format, overwrite=overwrite)
             _note_depth(settings, format)
+            if not chooses_channels:
+                _note_unchosen(settings, stacks)
             watch = InputWatch([path for stack in stacks for path in stack.files])
             fused = api.fuse(stacks, **keywords)
             watch.check()
@@ -125,6 +131,9 @@ def compare(
     """Score the fusion methods on INPUTS."""
     with reporting() as progress:
         inputs = InputPaths.take(given)
+        also_read = [Path(given[name]) for name in ("settings", "model") if given[name]]
+        for path in filter(None, (csv, picture)):
+            check_apart(path.expanduser().resolve(), filter(Path.is_file, also_read))
         keywords = keywords_for("compare", take_settings(given), [*SOURCE_SETTINGS, "model"])
         if "model" in keywords and "scfnet" not in methods:
             note("The model has no effect, since scfnet is not among the methods.")
@@ -205,6 +214,15 @@ def demo(output: Path) -> None:
     click.echo(f"Wrote {result}\nSee it beside its sources in {picture}")
     click.echo("Once napari is installed, open it with:")
     click.echo("  " + shlex.join([str(napari), "--plugin", "napari-scfnet", str(result)]))
+
+
+def _note_unchosen(settings: Settings, stacks: list[Stack]) -> None:
+    """A settings file may have been saved for fewer channels than these."""
+    sources = split(stacks)
+    chosen = {source.name for source in choose(sources, settings.channels)}
+    others = [source.name for source in sources if source.name not in chosen]
+    if others:
+        note(f"The settings do not choose {', '.join(others)}.")
 
 
 def _note_depth(settings: Settings, format: str | None) -> None:

@@ -11,12 +11,12 @@ import numpy as np
 from napari_scfnet.align import grids
 from napari_scfnet.align.projection import project
 from napari_scfnet.align.resample import resample
-from napari_scfnet.core.lazy import Box
+from napari_scfnet.core.lazy import Box, transposed
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.dyes import stated_base
-from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.fusion.settings import Range, Settings
 from napari_scfnet.fusion.sources import Sources, choose, find, split
 
 Region = Mapping[str, int | slice]
@@ -118,13 +118,28 @@ def _guarding(chosen: list[Stack], given: list[Stack]) -> list[Stack]:
     """A chosen source takes on the files of those left out, so that no input is ever replaced."""
     known = {path for stack in chosen for path in stack.files}
     others = [path for stack in given for path in stack.files if path not in known]
-    if not others:
-        return chosen
     # A source's first file is recorded as its own, so one that has a file is preferred.
     index = next((index for index, stack in enumerate(chosen) if stack.files), 0)
-    guarding = list(chosen)
-    guarding[index] = replace(chosen[index], files=(*chosen[index].files, *others))
-    return guarding
+    guard = chosen[index]
+    if others:
+        guard = replace(guard, files=(*guard.files, *others))
+    is_unknown = any(stack.array.may_read_other_files for stack in given)
+    if is_unknown and not any(stack.array.may_read_other_files for stack in chosen):
+        array = transposed(guard.array, range(guard.array.ndim))
+        array.may_read_other_files = True
+        guard = replace(guard, array=array)
+    return [*chosen[:index], guard, *chosen[index + 1 :]]
+
+
+def check_inverted(scene: Scene, settings: Settings, ranges: Sequence[Range]) -> None:
+    """A survey's `ranges` say which sources are inverted, and so must agree with the settings."""
+    for index in {find(choice, scene.names) for choice in settings.invert}:
+        low, high = ranges[index]
+        if scene.sources[index].stack.inverted != (low > high):
+            raise ValueError(
+                f"The survey was made without inverting {scene.names[index]}. "
+                "Survey it inverted, or do not invert it."
+            )
 
 
 def _registered(source: Source, base: Stack, settings: Settings, progress: Progress) -> Source:

@@ -57,6 +57,18 @@ def extras_among(paths: Sequence[Path], sample: Callable[[Path], np.ndarray]) ->
     return found
 
 
+def looks_like_labels(path: Path, sample: Callable[[Path], np.ndarray]) -> bool:
+    """Whatever its name: whether it holds objects of one value each on a ground of zeros."""
+    if not _holds_labels(path, sample):
+        return False
+    values = sample(path)
+    return bool(values.any() and not values.all())
+
+
+def is_named_as_extra(name: str) -> bool:
+    return any(word.search(name) for word in (SMALL_COPY, LABELS, SHADING))
+
+
 def left_out(reasons: dict[Path, str]) -> list[str]:
     """One note for the files of each reason."""
     by_reason = defaultdict(list)

@@ -110,20 +110,34 @@ def _in_folder(path: Path) -> list[Entry]:
     if set(found.values()) <= {"picture"}:  # nothing here but a logo, at most
         slices = dicom_below(path)
     if slices:
-        return _open("dicom", *slices)
+        others = {member: "not DICOM" for member, kind in found.items() if kind != "dicom"}
+        return _noting(_open("dicom", *slices), left_out(others))
     if not found:
         inner = [folder for folder in subfolders(path) if not folder.is_symlink()]
         return _in_folder(inner[0]) if len(inner) == 1 else []
     extras = extras_among(list(found), sample_of)
     whole, loose = _take_whole({file: kind for file, kind in found.items() if file not in extras})
     grouped = sort_files(path, loose, apart=False)
-    notes = (*left_out(extras), *grouped.notes)
     for name, image in grouped.images:
         if "C" in image.axes and _has_channels(next(iter(image.files.values()))):
             whole += _each_apart(image)
         else:
-            whole.append(entry_of(name, replace(image, notes=(*image.notes, *notes))))
-    return whole
+            whole.append(entry_of(name, image))
+    return _noting(whole, [*left_out(extras), *grouped.notes])
+
+
+def _noting(entries: list[Entry], notes: list[str]) -> list[Entry]:
+    """The entries, each with the notes on their folder."""
+
+    def load(entry: Entry) -> Stored:
+        return entry.load().noting(*notes)
+
+    def noted(entry: Entry) -> Entry:
+        if isinstance(entry, GroupEntry):
+            return entry_of(entry.name, replace(entry.group, notes=(*entry.group.notes, *notes)))
+        return replace(entry, load=partial(load, entry))
+
+    return list(map(noted, entries)) if notes else entries
 
 
 def _has_channels(path: Path) -> bool:

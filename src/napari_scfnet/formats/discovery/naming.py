@@ -138,10 +138,9 @@ def _are_other_channels(first: Names, second: Names) -> bool:
     pairs = [(set(own), set(other)) for own, other in columns]
     unlike = [own | other for own, other in pairs if own.isdisjoint(other)]
     texts = [words for words in unlike if not all_match(words, rf"\d*|{ROLES.pattern}")]
-    # Names with nothing in common, such as DAPI and "plate overview", need more than their folder.
+    # Of names with nothing in common, only those that are a channel's name alone belong together.
     if len(unlike) == len(pairs):
-        sides = (channels[True], channels[False])
-        return all(vocabulary.channel_column([list(side)], [0]) == 0 for side in sides)
+        return len(pairs) == 1 and vocabulary.names_dyes(list(channels[True]))
     return len(texts) <= 1 or (all_match(channels[True], ROLES.pattern) and shared > 1)
 
 
