@@ -9,6 +9,13 @@ from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.writing import write
 
+PANELS = {  # by label, the method and whether it is in colour
+    "Additive blend, as in napari": ("additive", True),
+    "Careful blend": ("blend", True),
+    "SCFNet in colour": ("scfnet", True),
+    "SCFNet in grey": ("scfnet", False),
+}
+
 
 def sample(name: str) -> Stack:
     """One of the simulated images in `sample_data`, by its name without `.ome.tif`."""
@@ -18,10 +25,6 @@ def sample(name: str) -> Stack:
 def demo(folder: Path, progress: Progress) -> tuple[Path, Path]:
     """Fuse the sample of cells; return the result and a picture of it beside its sources."""
     from napari_scfnet.fusion.fusing import fuse
-    from napari_scfnet.fusion.plan import make_plan
-    from napari_scfnet.fusion.settings import Settings
-    from napari_scfnet.quality.comparison import sample_planes
-    from napari_scfnet.quality.picture import side_by_side
 
     cells = sample("cells")
     result = folder / "fused.ome.tif"
@@ -30,13 +33,24 @@ def demo(folder: Path, progress: Progress) -> tuple[Path, Path]:
     earlier_sources = read(result).record.get("sources", []) if result.exists() else []
     is_ours = any(source["file"] == cells.files[0].name for source in earlier_sources)
     write(fuse(cells, color=True, dtype="uint8"), result, overwrite=is_ours, progress=progress)
-    planes = sample_planes(make_plan(cells, Settings(method="max")))
-    sources = zip(cells.channels, planes[0], strict=True)
-    results = {
-        "Added": fuse(cells, method="add", dtype="float32"),
-        "SCFNet": fuse(cells, dtype="float32"),
-        "SCFNet in colour": fuse(cells, color=True, dtype="float32"),
-    }
-    rows = [list(sources), [(label, stack.load()) for label, stack in results.items()]]
-    write_whole(picture, side_by_side(rows), overwrite=is_ours)
+    write_whole(picture, _beside_blends(cells), overwrite=is_ours)
     return result, picture
+
+
+def _beside_blends(stack: Stack) -> bytes:
+    """A PNG with the sources above, and the blends and the results below."""
+    from napari_scfnet.fusion.plan import make_scene
+    from napari_scfnet.fusion.settings import Settings
+    from napari_scfnet.quality.methods import Methods
+    from napari_scfnet.quality.picture import side_by_side
+    from napari_scfnet.quality.view import sample_views
+
+    methods = Methods(make_scene(stack, Settings()), Settings())
+    view = sample_views(methods.plain_plan())[0]
+    names = [view.scene.names[index] for index in view.scene.order]
+    sources = list(zip(names, view.levels.clip(0, 1), strict=True))
+    results = [
+        (label, methods.show(method, view, color=color)(view.unchanged()))
+        for label, (method, color) in PANELS.items()
+    ]
+    return side_by_side([sources, results])

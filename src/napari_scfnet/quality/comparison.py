@@ -1,35 +1,34 @@
-"""`compare`: several methods on the same sample of the sources, scored side by side."""
+"""`compare`: the methods' pictures of the same sample of an image, scored side by side."""
 
 import csv
 import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_scfnet.core.atomic import write_whole
-from napari_scfnet.core.lazy import extent
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress, quiet
-from napari_scfnet.fusion.engine import read_plane
+from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.fusing import fuse
-from napari_scfnet.fusion.plan import Plan, make_plan, model_for
-from napari_scfnet.fusion.scene import Region
-from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS, settings_for
+from napari_scfnet.fusion.plan import make_scene, model_for
+from napari_scfnet.fusion.scene import Region, Scene
+from napari_scfnet.fusion.settings import SOURCE_SETTINGS, settings_for
 from napari_scfnet.fusion.sources import Sources
-from napari_scfnet.fusion.survey.sample import spread
-from napari_scfnet.quality import probes
+from napari_scfnet.quality import probes, visibility
+from napari_scfnet.quality.methods import COMPARED, Methods
 from napari_scfnet.quality.picture import side_by_side
-from napari_scfnet.quality.scores import SMALLEST, scores
+from napari_scfnet.quality.scores import scores
+from napari_scfnet.quality.view import Show, View, sample_views
 
-WHOLE = 1024  # pixels a side; larger planes are judged by crops
-CROP = 512
-CROPS = 4
 MEANINGS = {
+    "seen": "Share of a stain's real objects that show plainly. Higher is better.",
+    "graded": "Share of them that would look different at half the brightness. Higher is better.",
+    "cast": "Colour where no stain has signal; below 2 it is hard to see. Lower is better.",
     "kept": "Share of faint test spots in the other sources that stay visible. Higher is better.",
     "kept_base": "The same for spots in the base. Higher is better.",
     "noise": "Share of a source's noise that reaches the result. Lower is better.",
@@ -50,7 +49,7 @@ class Comparison(Mapping[str, dict[str, float]]):
 
     rows: dict[str, dict[str, float]]
     sources: list[tuple[str, np.ndarray]] = field(default_factory=list)  # a plane of each
-    results: dict[str, np.ndarray] = field(default_factory=dict)  # that plane by each method
+    results: dict[str, np.ndarray] = field(default_factory=dict)  # that plane by each method, RGB
 
     def __getitem__(self, method: str) -> dict[str, float]:
         return self.rows[method]
@@ -86,63 +85,62 @@ class Comparison(Mapping[str, dict[str, float]]):
 def compare(
     sources: Sources,
     *,
-    methods: Sequence[str] = METHODS,
+    methods: Sequence[str] = COMPARED,
     region: Region | None = None,
     progress: Progress = quiet,
     **keywords: Any,
 ) -> Comparison:
-    """Score each method on the sources; large data is judged by four spread planes or crops.
+    """Score the picture that each method gives; large data is judged by four spread crops.
 
-    The other keywords are those of `fuse` that choose, align, scale and weigh the sources, `model`
-    and `device`.
+    The methods are those of `fuse`, and "blend" for a careful blend by hand. `seen`, `graded` and
+    `cast` are of the picture in colour, and NaN without a stain. The other scores are of the grey.
+
+    The other keywords are those of `fuse` that choose, align, scale and weigh the sources, and
+    `colors`, `noise`, `model` and `device`.
     """
-    settings = settings_for("compare", keywords, (*SOURCE_SETTINGS, "model"))
-    models = {method: model_for(settings.changed(method=method)) for method in methods}
-    # Every method gets the same planes, scaled as a plain rule scales them.
-    plan = make_plan(sources, settings.changed(method="max"), progress=progress)
-    scene = plan.scene
-    if len(scene.sources) < 2:
+    settings = settings_for("compare", keywords, (*SOURCE_SETTINGS, "colors", "noise", "model"))
+    for method in methods:
+        if method not in COMPARED:
+            raise ValueError(f"There is no method {method!r}. Choose from {', '.join(COMPARED)}.")
+    # A model or a device that is not there is refused before the slow steps.
+    devices.resolve(settings.device)
+    if "scfnet" in methods:
+        settings = settings.changed(model=model_for(settings))
+    inputs = make_scene(sources, settings, progress=progress)
+    planned = Methods(inputs, settings, progress=progress)
+    return compare_methods(planned, methods, region=region, progress=progress)
+
+
+def compare_methods(
+    planned: Methods,
+    methods: Sequence[str] = COMPARED,
+    *,
+    scene: Scene | None = None,
+    region: Region | None = None,
+    progress: Progress = quiet,
+) -> Comparison:
+    """Compare a region of the planned image, or of `scene`, which is that image zoomed out."""
+    plan = planned.plain_plan(scene)
+    if len(plan.scene.sources) < 2:
         raise ValueError("A comparison needs two sources with a weight above 0.")
-    planes = sample_planes(plan, region, progress)
-    weights = [plan.weights[index] for index in scene.order]
-    rows = {}
-    results = {}
-    for number, method in enumerate(methods):
+    views = sample_views(plan, region, progress)
+    objects = visibility.objects_in(views)
+    in_color = {name: [planned.show(name, v, color=True) for v in views] for name in methods}
+    in_grey = {name: [planned.show(name, v, color=False) for v in views] for name in methods}
 
-        def tick(*_: object, done: int = number) -> None:
-            progress(Phase.COMPARING, done, len(methods))
+    def row(method: str) -> dict[str, float]:
+        pictures = list(map(visibility.measure, in_color[method], views, objects))
+        grey_scores = list(map(_assess_view, in_grey[method], views))
+        return visibility.summarise(pictures) | _means(grey_scores)
 
-        fusion = fusion_of(
-            method=method,
-            model=models[method],
-            base=0,
-            kinds=[plan.survey.tones[index].kind for index in scene.order],
-            weights=weights,
-            device=settings.device,
-            progress=tick,
-        )
-        rows[method] = assess(fusion, planes)
-        results[method] = fusion(planes[0])
-    progress(Phase.COMPARING, len(methods), len(methods))
-    names = [scene.names[index] for index in scene.order]
-    return Comparison(rows, list(zip(names, planes[0], strict=True)), results)
-
-
-def sample_planes(
-    plan: Plan, region: Region | None = None, progress: Progress = quiet
-) -> np.ndarray:
-    """(planes, sources, Y, X) in 0..1, the base first; the plane with most contrast leads."""
-    scene = plan.scene
-    box = scene.box(region or {})
-    *_, height, width = extent(box)
-    if min(height, width) < SMALLEST:
-        raise ValueError(f"Scores need at least {SMALLEST} pixels a side, not {height}×{width}.")
-    side = WHOLE if max(height, width) <= WHOLE else CROP
-    planes = np.stack(
-        gather(partial(read_plane, plan), spread(box, side, CROPS), Phase.SURVEYING, progress)
+    rows = gather(row, list(methods), Phase.COMPARING, progress)
+    first = views[0]
+    names = [plan.scene.names[index] for index in plan.scene.order]
+    return Comparison(
+        rows=dict(zip(methods, rows, strict=True)),
+        sources=list(zip(names, first.levels.clip(0, 1), strict=True)),
+        results={name: shows[0](first.unchanged()) for name, shows in in_color.items()},
     )
-    contrast = planes.std((2, 3)).sum(1)
-    return planes[np.argsort(-contrast)]
 
 
 def fusion_of(**keywords: Any) -> probes.Fusion:
@@ -151,13 +149,21 @@ def fusion_of(**keywords: Any) -> probes.Fusion:
 
 
 def assess(fusion: probes.Fusion, planes: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:
-    """Every score and probe, averaged over (sources, Y, X) planes."""
-    rows = [_assess_plane(fusion, sources) for sources in planes]
+    """The scores and probes of a grey fusion, averaged over (sources, Y, X) planes."""
+    return _means([_assess_plane(fusion, sources) for sources in planes])
+
+
+def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     means = {}
-    for key in MEANINGS:
+    for key in rows[0]:
         known = [row[key] for row in rows if not np.isnan(row[key])]
         means[key] = float(np.mean(known)) if known else np.nan
     return means
+
+
+def _assess_view(show: Show, view: View) -> dict[str, float]:
+    sources = view.levels.clip(0, 1)
+    return _assess_plane(lambda probed: show(probed - sources), sources)
 
 
 def _assess_plane(fusion: probes.Fusion, sources: np.ndarray) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The window that shows the methods side by side, with their scores."""
 
+import math
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import Qt
@@ -11,7 +12,7 @@ from napari_scfnet.quality.picture import side_by_side
 if TYPE_CHECKING:
     from napari_scfnet.quality.comparison import Comparison
 
-WIDTH = 1040
+WIDTH = 1200
 GAP = 8  # between the pictures
 ROW_HEIGHT = 24
 
@@ -47,7 +48,7 @@ def _score_table(comparison: "Comparison") -> QTableWidget:
     table.setHorizontalHeaderLabels([*comparison, "What it means"])
     table.setVerticalHeaderLabels(list(MEANINGS))
     for row, (name, meaning) in enumerate(MEANINGS.items()):
-        cells = [f"{scores[name]:.2f}" for scores in comparison.values()]
+        cells = [_figure(scores[name]) for scores in comparison.values()]
         cells.append(meaning)
         for column, cell in enumerate(cells):
             table.setItem(row, column, QTableWidgetItem(cell))
@@ -57,3 +58,7 @@ def _score_table(comparison: "Comparison") -> QTableWidget:
     table.resizeColumnsToContents()
     table.horizontalHeader().setStretchLastSection(True)  # type: ignore[union-attr]
     return table
+
+
+def _figure(score: float) -> str:
+    return "none" if math.isnan(score) else f"{score:.2f}"
