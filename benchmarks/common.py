@@ -30,6 +30,10 @@ def add_pairs_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pairs", type=Path, help="the folder of image sets, with its sets.json")
 
 
+def add_split_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--split", choices=("train", "test"), default="test")
+
+
 def sets(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "sets.json").read_text("utf-8"))
 
@@ -75,6 +79,22 @@ def cases(
     return found[:most]
 
 
+def raw_plane(path: Path) -> np.ndarray:
+    """The values in a 2-D file; of a colour picture, its luma."""
+    with Image.open(path) as image:
+        return np.array(image.convert("L") if image.mode in ("P", "RGB", "RGBA") else image)
+
+
+def raw_cases(folder: Path, name: str, split: str, most: int | None) -> list[list[np.ndarray]]:
+    """The sources of a 2-D set's first cases, unscaled and unnamed."""
+    return [list(map(raw_plane, paths)) for paths in list(paths_of(folder, name, split))[:most]]
+
+
+def column_means(rows: Iterable[Sequence[float]]) -> list[float]:
+    """Of the figures that are known."""
+    return list(np.ma.masked_invalid(list(rows)).mean(0).filled(np.nan))
+
+
 def as_pairs(planes: list[np.ndarray]) -> list[np.ndarray]:
     return [case[[0, other]] for case in planes for other in range(1, len(case))]
 
@@ -85,7 +105,7 @@ def field(count: int = 2, side: int = 1024) -> np.ndarray:
 
     phase, *dyes = specimens.cells(np.random.default_rng(0), 512)[0].values()
     sources = [phase, *(np.rot90(dyes[index % 2], index // 2) for index in range(count - 1))]
-    return np.pad(sources, [(0, 0), *[(0, max(0, side - 512))] * 2], "reflect")[:, :side, :side]
+    return enlarged(np.stack(sources), side)
 
 
 class Tiled(Lazy):
@@ -98,6 +118,12 @@ class Tiled(Lazy):
     def read(self, box: Box) -> np.ndarray:
         rows, columns = (np.arange(p.start, p.stop, p.step) % len(self.image) for p in box)
         return self.image.take(rows, 0).take(columns, 1)
+
+
+def enlarged(sources: np.ndarray, side: int) -> np.ndarray:
+    """(sources, Y, X) mirrored or cut to a square."""
+    widths = [(0, max(0, side - length)) for length in sources.shape[1:]]
+    return np.pad(sources, [(0, 0), *widths], "reflect")[:, :side, :side].copy()
 
 
 def write_large(path: Path, side: int, count: int = 2) -> Path:
@@ -152,9 +178,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print Markdown."""
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
     for row in rows:
-        cells = (
-            f"{c:.{3 if abs(c) < 10 else 1}f}" if isinstance(c, float | np.floating) else str(c)
-            for c in row
-        )
-        print("|", " | ".join(cells), "|", flush=True)
+        print("|", " | ".join(map(_cell, row)), "|", flush=True)
     print()
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if np.isnan(value):
+        return ""
+    return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"

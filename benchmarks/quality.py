@@ -6,7 +6,7 @@ python benchmarks/quality.py PAIRS [--model general] [--method scfnet] [--split 
 import argparse
 
 import numpy as np
-from common import MICROSCOPY, add_pairs_argument, as_pairs, cases, sets, table
+from common import MICROSCOPY, add_pairs_argument, add_split_argument, as_pairs, cases, sets, table
 
 from napari_scfnet.quality import probes
 from napari_scfnet.quality.comparison import assess, fusion_of
@@ -40,7 +40,7 @@ def main() -> None:
     add_pairs_argument(parser)
     parser.add_argument("--model", default="general")
     parser.add_argument("--method", default="scfnet")
-    parser.add_argument("--split", default="test")
+    add_split_argument(parser)
     args = parser.parse_args()
     fusion = fusion_of(model=args.model, method=args.method)
     rows = {}

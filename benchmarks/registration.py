@@ -12,7 +12,7 @@ import itertools
 import warnings
 
 import numpy as np
-from common import add_pairs_argument, as_pairs, cases, sets, table
+from common import add_pairs_argument, add_split_argument, as_pairs, cases, sets, table
 from scipy import ndimage
 from skimage.registration import phase_cross_correlation
 
@@ -60,7 +60,7 @@ def summary(name: str, trials: np.ndarray) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
-    parser.add_argument("--split", default="test")
+    add_split_argument(parser)
     parser.add_argument("--cases", type=int, default=5)
     args = parser.parse_args()
     warnings.simplefilter("ignore", Notice)

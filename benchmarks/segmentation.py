@@ -1,6 +1,6 @@
 """Does fusion help the next step? Dice of a small pixel classifier that sees one channel.
 
-    python benchmarks/segmentation.py PAIRS
+    python benchmarks/segmentation.py PAIRS [--model general] [--split test]
 
 The classifier is a two-layer perceptron over Gaussian features at five scales. It learns from the
 train split and is scored on all pixels of the test split; each figure is the mean of three seeds.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import add_pairs_argument, load_case, paths_of, stretched, table
+from common import add_pairs_argument, add_split_argument, load_case, paths_of, stretched, table
 from scipy import ndimage
 
 from napari_scfnet import fuse, read
@@ -82,11 +82,15 @@ def dice(learn: Pixels, test: Pixels, seed: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_pairs_argument(parser)
-    folder = parser.parse_args().pairs
+    parser.add_argument("--model", default="general")
+    add_split_argument(parser)
+    args = parser.parse_args()
+    folder = args.pairs
 
     def fused(method: str) -> Channel:
+        options = {"model": args.model} if method == "scfnet" else {"method": method}
         return lambda planes: fuse(
-            list(planes.swapaxes(0, 1)), method=method, ranges=(0, 1), dtype="float32"
+            list(planes.swapaxes(0, 1)), ranges=(0, 1), dtype="float32", **options
         )
 
     channels = {"Base": lambda p: p[:, 0], "Other": lambda p: p[:, 1]} | {
@@ -94,9 +98,9 @@ def main() -> None:
     }
     tasks = {
         ("sts_petct tumours",): [
-            list(real(folder, "sts_petct", split)) for split in ("train", "test")
+            list(real(folder, "sts_petct", split)) for split in ("train", args.split)
         ],
-        ("yeast cells",): [list(real(folder, "yeast", split)) for split in ("train", "test")],
+        ("yeast cells",): [list(real(folder, "yeast", split)) for split in ("train", args.split)],
         ("simulated cytoplasm", "simulated nuclei"): [
             list(simulated(range(k, k + 3))) for k in (1000, 2000)
         ],

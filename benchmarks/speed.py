@@ -1,9 +1,12 @@
-"""Time every interface in one run, beside a peer and beside a plain copy.
+"""Time every interface in one run, beside peers and beside a plain copy.
 
-    python benchmarks/speed.py [--device cuda] [--peer module:function] [--only api files ...]
+    python benchmarks/speed.py [PAIRS] [--peer module:function]... [--only api plate ...]
+
+With PAIRS, the parts `api` and `plate` use a real Cell Painting field, mirrored to each size, and
+else simulated cells. Our rates are megapixels of result a second, with the survey.
 
 A peer is a function from a (2, Y, X) float tensor in 0..1, already on the device, to the fused
-tensor. It is timed at several sizes, and its best rate counts.
+tensor. It is timed at several sizes, before our cases and after them, and its best rate counts.
 """
 
 import argparse
@@ -11,85 +14,147 @@ import pkgutil
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import tifffile
 import torch
-from common import SCFNET, field, measured, seconds, table, write_large
-from napari_scfnet.fusion.windows import STEP
+import zarr
+from common import SCFNET, enlarged, field, measured, raw_cases, seconds, table, write_large
 
-from napari_scfnet import Stack, fuse, load_model, read, write
+from napari_scfnet import Stack, fuse, fuse_batch, load_model, read, survey, write
 from napari_scfnet.formats.registry import WRITERS
 from napari_scfnet.fusion import devices
 from napari_scfnet.training.examples import Pool, part_of
 from napari_scfnet.training.recipe import Recipe
 from napari_scfnet.training.run import Run
 
+TIMED_PIXELS = 4e6  # a small case is repeated until it has about this many
+FIELD = 1080  # pixels a side on the plate
+PLATE_COLUMNS = 12
 
-def rate(sources: Sequence[np.ndarray] | np.ndarray, runs: int = 3, **options: Any) -> float:
-    """Megapixels of result a second; the first run warms up."""
-    return (
-        sources[0].size
-        / 1e6
-        / seconds(lambda: np.asarray(fuse(list(sources), **options)), runs + 1)
-    )
+
+def six_sources(args: argparse.Namespace) -> np.ndarray:
+    if args.pairs is None:
+        return field(6, 512)
+    return np.stack(raw_cases(args.pairs, "cell_painting", "train", 1)[0])
+
+
+def runs_for(pixels: int) -> int:
+    """The first run only warms up."""
+    return 1 + max(3, round(TIMED_PIXELS / pixels))
+
+
+def rate(sources: Sequence[Any] | np.ndarray, **options: Any) -> float:
+    pixels = sources[0].size
+    time = seconds(lambda: np.asarray(fuse(list(sources), **options)), runs_for(pixels))
+    return pixels / 1e6 / time
 
 
 @torch.inference_mode()
-def rate_on_device(
-    function: Callable[[torch.Tensor], torch.Tensor], inputs: torch.Tensor, pixels: int
-) -> float:
-    return pixels / 1e6 / seconds(lambda: function(inputs).flatten()[0].item(), 5)
-
-
-def peer_rate(name: str, device: str) -> float:
-    sides = (256, 512, 1024, 2048) if device == "cpu" else (1024, 2048, 4096)
+def peer_rate(name: str, sources: np.ndarray, args: argparse.Namespace) -> tuple[float, int]:
+    """Its best rate, and the side at which it has that."""
     function = pkgutil.resolve_name(name)
-    return max(
-        rate_on_device(function, torch.rand(2, side, side, device=device), side**2)
-        for side in sides
+    scaled = (sources[:2] / sources[:2].max((1, 2), keepdims=True)).astype(np.float32)
+    sides = (128, 256, 512, 1024, 2048) if args.device == "cpu" else (1024, 2048, 4096)
+    rates = []
+    for side in sides:
+        if side <= args.side or side == sides[0]:
+            pair = torch.from_numpy(enlarged(scaled, side)).to(args.device)
+            time = seconds(lambda p=pair: function(p).flatten()[0].item(), runs_for(side**2))
+            rates.append((side**2 / 1e6 / time, side))
+    return max(rates)
+
+
+def our_rates(sources: np.ndarray, args: argparse.Namespace) -> dict[str, float]:
+    timed = partial(rate, device=args.device, model=args.model)
+    even = args.side // 2
+    odd = even + 63  # just past a whole number of tiles
+    cases = (  # the number of sources, their side, and whether in colour
+        (2, args.side, False),
+        (2, args.side, True),
+        (6, odd, False),
+        (6, odd, True),
+        (2, even, False),
+        (2, odd, False),
+        (2, 512, False),
+        (6, 512, True),
     )
+    rates = {}
+    for count, side, color in cases:
+        name = f"{count}×{side}², colour" if color else f"{count}×{side}²"
+        rates[name] = timed(enlarged(sources[:count], side), color=color)
+    lazy = [da.from_array(source, 1024) for source in enlarged(sources[:2], args.side)]
+    rates[f"2×{args.side}², dask"] = timed(lazy)
+    depth = args.side // 8
+    planes = np.broadcast_to(sources[:2, None, :256, :256], (2, depth, 256, 256))
+    rates[f"2×{depth}×256²"] = timed(planes)
+    return rates
 
 
 def api(args: argparse.Namespace, folder: Path) -> None:
-    options = {"device": args.device, "model": args.model}
-    side = args.side
-    large = field(6, side)
-    small = field(6, 512)
-    planes = np.broadcast_to(small[:2, None, :256, :256], (2, 2000, 256, 256))
-    rates = {
-        f"NumPy, 2×{side}²": rate(large[:2], **options),
-        f"NumPy, 6×{side}²": rate(large, 1, **options),
-        f"NumPy, 2×{side}², colour": rate(large[:2], color=True, **options),
-        f"NumPy, 6×{side}², colour": rate(large, 1, color=True, **options),
-        f"dask, 2×{side}²": rate(
-            [da.from_array(source, 1024) for source in large[:2]], 1, **options
-        ),
-        "NumPy, 2×2048²": rate(field(2, 2048), **options),
-        "NumPy, 2×512²": rate(small[:2], **options),
-        "NumPy, 6×512², colour": rate(small, color=True, **options),
-        "NumPy, 2×2000×256²": rate(planes, 0, **options),
-    }
-    device = devices.resolve(args.device)
-    network = load_model(args.model).on(device)
-    count = devices.batch_size(device) // 2
-    windows = torch.rand(2, count, 128, 128, device=device)
-    style = network.style(windows[:, :32])
-    rates["Network alone, overlap included"] = rate_on_device(
-        lambda batch: network(batch, style, half=device.type == "cuda"),
-        windows,
-        count * STEP**2,
-    )
-    rates |= {name: peer_rate(name, args.device) for name in args.peer}
+    sources = six_sources(args)
+    before = {name: peer_rate(name, sources, args) for name in args.peer}
+    rates = our_rates(sources, args)
     first = next(iter(rates.values()))
-    table(
-        ["Input", "Mpx/s", "Time relative to the first"],
-        [[name, r, first / r] for name, r in rates.items()],
-    )
+    peer_rates = []
+    for name in args.peer:
+        best, side = max(before[name], peer_rate(name, sources, args))
+        rates[f"{name}, 2×{side}²"] = best
+        peer_rates.append(best)
+    header = ["Input", "Mpx/s", "Rate over the first", *(f"Over {name}" for name in args.peer)]
+    units = [first, *peer_rates]
+    table(header, [[name, own, *(own / unit for unit in units)] for name, own in rates.items()])
+
+
+def write_plate(folder: Path, sources: np.ndarray, count: int) -> list[Path]:
+    """One LZW TIFF for each well, no two alike."""
+    folder.mkdir()
+    paths = []
+    for number in range(count):
+        row, column = divmod(number, PLATE_COLUMNS)
+        path = folder / f"well-{row}-{column}.ome.tif"
+        pixels = enlarged(np.roll(sources, number, 2), FIELD)
+        tifffile.imwrite(
+            path, pixels, compression="lzw", photometric="minisblack", metadata={"axes": "CYX"}
+        )
+        paths.append(path)
+    return paths
+
+
+def plate(args: argparse.Namespace, folder: Path) -> None:
+    """The batch, beside its three steps done field by field with a survey that is given."""
+    options = {"device": args.device, "model": args.model}
+    paths = write_plate(folder / "plate", six_sources(args), args.fields)
+    first = list(tifffile.imread(paths[0]))
+    frozen = survey(first, **options)
+    fuse(first, survey=frozen, **options)  # warms up
+    times = dict.fromkeys(("Reading with tifffile", "Fusing in memory", "Copying to zarr"), 0.0)
+    for path in paths:
+        start = perf_counter()
+        sources = list(tifffile.imread(path))
+        has_read = perf_counter()
+        fused = fuse(sources, survey=frozen, **options)
+        has_fused = perf_counter()
+        zarr.create_array(folder / "copies" / path.name, data=fused, chunks=fused.shape)
+        steps = np.diff([start, has_read, has_fused, perf_counter()])
+        for name, step in zip(times, steps, strict=True):
+            times[name] += step
+    together = sum(times.values())
+    start = perf_counter()
+    report = fuse_batch([folder / "plate"], folder / "fused", **options)
+    batch = perf_counter() - start
+    if len(report.written) != len(paths):
+        sys.exit(f"The batch wrote {len(report.written)} of {len(paths)} fields: {report.failed}")
+    times["Those three together"] = together
+    times["The batch, to OME-Zarr"] = batch
+    header = [f"{len(paths)} fields of 6×{FIELD}² in LZW TIFF", "Seconds", "Ratio"]
+    table(header, [[name, time, time / together] for name, time in times.items()])
 
 
 def files(args: argparse.Namespace, folder: Path) -> None:
@@ -121,7 +186,8 @@ def files(args: argparse.Namespace, folder: Path) -> None:
 
 
 def commands(args: argparse.Namespace, folder: Path) -> None:
-    small, large = (write_large(folder / f"{side}.ome.tif", side) for side in (512, args.side))
+    small = write_large(folder / "small.ome.tif", 512)
+    large = write_large(folder / "large.ome.tif", args.side)
     fusing = [
         SCFNET,
         "fuse",
@@ -177,8 +243,10 @@ def interactive(args: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (api, files, commands, interactive)}
+    parts = {part.__name__: part for part in (api, plate, files, commands, interactive)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pairs", type=Path, nargs="?", help="the folder of image sets")
+    parser.add_argument("--fields", type=int, default=96, help="on the plate")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--model", default="general")
     parser.add_argument("--peer", action="append", default=[])
