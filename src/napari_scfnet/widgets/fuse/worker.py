@@ -12,13 +12,13 @@ from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.writing import check_output, write
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.advice import clear_shifts
-from napari_scfnet.fusion.engine import read_plane
 from napari_scfnet.fusion.plan import Plan, PlanCache, make_plan, make_scene
 from napari_scfnet.fusion.preview import zoom_out
 from napari_scfnet.fusion.result import fused_stack
 from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import user_folder
-from napari_scfnet.quality.comparison import Comparison, compare
+from napari_scfnet.quality.comparison import Comparison, compare_methods
+from napari_scfnet.quality.methods import Methods
 from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.layers.conversion import RECORD, LayerData, appearance, layer_data
 from napari_scfnet.widgets.layers.view import WorldRegion
@@ -58,22 +58,11 @@ class FuseWorker:
         return clear_shifts(scene, progress)
 
     def compare(self, request: FuseRequest, view: WorldRegion, progress: Progress) -> Comparison:
-        """The view as the preview has it, with the ranges of the whole image."""
+        """The view as the preview has it, by each method's plan of the whole image."""
         plan = self._plan(request, progress)
         scene, region, _ = zoom_out(plan.scene, view.region(plan.scene.grid), COMPARED_PIXELS)
-        plain = replace(plan, scene=scene, model=None)
-        planes = read_plane(plain, scene.box(region))
-        names = [scene.names[index] for index in scene.order]
-        return compare(
-            [Stack(plane, name=name) for plane, name in zip(planes, names, strict=True)],
-            base=0,
-            ranges=(0, 1),
-            kinds=[plan.survey.tones[index].kind for index in scene.order],
-            weights=[plan.weights[index] for index in scene.order],
-            model=plan.settings.model,
-            device=plan.settings.device,
-            progress=progress,
-        )
+        methods = Methods(plan.inputs, plan.settings, self._cache_for(request), progress)
+        return compare_methods(methods, scene=scene, region=region, progress=progress)
 
     def run(
         self, request: FuseRequest, path: Path | None, overwrite: bool, progress: Progress
