@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from napari_scfnet.quality.comparison import Comparison
 
 WIDTH = 1200
+TALLEST = 320  # of a picture
 GAP = 8  # between the pictures
 ROW_HEIGHT = 24
 
@@ -35,7 +36,9 @@ class ComparisonWindow(QDialog):
 
 def _pictures(comparison: "Comparison") -> QPixmap:
     titled_results = list(comparison.results.items())
-    side = WIDTH // len(comparison) - GAP
+    height, width = titled_results[0][1].shape[:2]
+    zoom = min((WIDTH // len(comparison) - GAP) / width, TALLEST / height)
+    side = round(zoom * max(height, width))
     pixmap = QPixmap()
     pixmap.loadFromData(side_by_side([titled_results], side=side))
     return pixmap
