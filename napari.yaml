@@ -33,8 +33,9 @@ contributions:
     - command: napari-scfnet.read
       accepts_directories: true
       filename_patterns:
-        ["*.tif", "*.tiff", "*.btf", "*.stk", "*.lsm", "*.companion.ome", "*.zarr", "*.zarr/*",
-         "*.nii", "*.nii.gz", "*.dcm", "*.png", "*.jpg", "*.jpeg", "*.nd2", "*.czi", "*.lif"]
+        ["*.tif", "*.tiff", "*.btf", "*.stk", "*.lsm", "*.svs", "*.qptiff", "*.companion.ome",
+         "*.zarr", "*.zarr/*", "*.nii", "*.nii.gz", "*.dcm", "*.png", "*.jpg", "*.jpeg",
+         "*.nd2", "*.czi", "*.lif"]
   writers:
     - command: napari-scfnet.write
       display_name: OME-TIFF, OME-Zarr, ImageJ or NIfTI

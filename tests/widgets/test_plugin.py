@@ -137,3 +137,10 @@ def test_the_fuse_widget_opens_beside_a_chunked_h5py_layer(make_napari_viewer, t
         _, widget = viewer.window.add_plugin_dock_widget("napari-scfnet", "Fuse")
         widget.release()
         viewer.layers.clear()
+
+
+@pytest.mark.parametrize("name", ["slide.svs", "slide.qptiff"])
+def test_slides_are_claimed(tmp_path, name):
+    tifffile.imwrite(tmp_path / name, specimen()[0], tile=(64, 64))
+    (layer,) = ViewerModel().open(tmp_path / name, plugin="napari-scfnet")
+    np.testing.assert_array_equal(layer.data, specimen()[0])

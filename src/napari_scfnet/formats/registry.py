@@ -26,7 +26,7 @@ READERS = {  # by the format's name
         "tiff.reader",
         "TIFF",
         ("tifffile", "imagecodecs"),
-        (".tif", ".tiff", ".btf", ".stk", ".lsm", ".companion.ome"),
+        (".tif", ".tiff", ".btf", ".stk", ".lsm", ".svs", ".qptiff", ".companion.ome"),
         ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")),
     ),
     "zarr": Reader("zarr.reader", "zarr", ("zarr",)),
