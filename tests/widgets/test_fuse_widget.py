@@ -25,6 +25,7 @@ from napari_scfnet.fusion.settings import METHODS
 from napari_scfnet.widgets.fuse import worker as fuse_worker
 from napari_scfnet.widgets.fuse.repeat import as_command, as_python
 from napari_scfnet.widgets.layers.canvas import canvas_widget
+from napari_scfnet.widgets.layers.conversion import RECORD
 
 
 class Bench:
@@ -37,6 +38,15 @@ class Bench:
         self.widget = dock(self.viewer, "Fuse")
         self.qtbot.wait(50)
         self.viewer.reset_view()
+        self.settle()
+        return self.widget
+
+    def open_grey(self, *sources, **keywords):
+        """As a user who has switched the colour off."""
+        self.open(*sources, **keywords)
+        color = self.widget.form["color"]
+        assert color.value
+        color.native.click()
         self.settle()
         return self.widget
 
@@ -96,9 +106,7 @@ def test_the_sample_is_previewed_and_fused_without_touching_a_setting(bench):
     assert "general on" in widget.preview.news.value
     preview, result = bench.settle().data, bench.run()
     expected = fuse(read(bench.viewer.layers["Phase"].metadata["napari-scfnet"].path), color=True)
-    np.testing.assert_allclose(
-        result.data, expected.load(), atol=150
-    )  # colours pass through 8 bits
+    np.testing.assert_allclose(result.data, expected.load(), atol=1)
     np.testing.assert_allclose(preview, result.data, atol=1)
     assert lies_on(result, bench.viewer.layers["Phase"], (0, 0))
     assert len(widget.sources.ticked) == 3
@@ -113,6 +121,7 @@ def test_it_fits_a_laptop_and_explains_itself(bench):
         assert size.width() <= 420
         assert size.height() <= 700
     assert lacking_tooltips(widget) == []
+    assert widget.source_list.native.minimumSizeHint().width() < widget.native.minimumWidth()
     assert widget.status.line.native.textFormat() == Qt.TextFormat.PlainText
 
 
@@ -120,15 +129,16 @@ def test_the_base_is_guessed_and_hidden_layers_are_left_out(bench):
     base, other, third = specimen(count=3)
     bench.viewer.add_image(third, visible=False)
     widget = bench.open(other, base)
-    assert widget.form.settings() == Settings(base=1)
+    assert [row.title for row in widget.sources.ticked] == ["s0", "s1"]
+    assert widget.source_list.base.current_choice == "s0"
     bench.viewer.add_image(third, name="my CT")
-    bench.settle()
-    assert widget.form.settings().base == 2
+    assert widget.source_list.base.current_choice == "my CT"
+    assert bench.run().metadata[RECORD]["settings"]["base"] == "my CT"
 
 
 def test_the_preview_follows_weights_limits_view_and_sliders(bench):
     sources = specimen((3, 600, 700))
-    widget = bench.open(*sources)
+    widget = bench.open_grey(*sources)
     widget.source_list.rows[1].weight.value = 2
     bench.viewer.layers["s1"].contrast_limits = (50, 700)
     bench.viewer.dims.set_current_step(0, 2)
@@ -145,7 +155,7 @@ def test_the_preview_follows_weights_limits_view_and_sliders(bench):
 
 def test_a_stale_preview_is_dropped(bench, held):
     sources = specimen()
-    widget, shown = bench.open(*sources), []
+    widget, shown = bench.open_grey(*sources), []
     bench.settle().events.data.connect(lambda event: shown.append(event.value))
     held.arm()
     widget.form["method"].value = "max"
@@ -174,7 +184,7 @@ def test_zoomed_out_it_says_what_it_works_from(bench, coarse):
 @pytest.mark.parametrize("axis", [0, 1, 3])
 def test_a_single_layer_with_a_channel_axis(bench, axis):
     sources = specimen((20, 40, 50))
-    bench.open(np.stack(sources, axis))
+    bench.open_grey(np.stack(sources, axis))
     result = bench.run().data
     np.testing.assert_allclose(result[:, 1] if axis == 1 else result, fuse(sources), atol=1)
 
@@ -212,7 +222,7 @@ def test_a_layer_from_a_file_can_be_moved_by_hand(bench, tmp_path):
     bench.viewer.layers[0].contrast_limits = (100, 800)
     widget = bench.open()
     assert [row.title for row in widget.sources.rows] == ["gfp", "phase"]
-    assert widget.form.settings() == Settings(base=1, ranges=[(100, 800), None])
+    assert widget.form.settings() == Settings(ranges=[(100, 800), None], color=True)
     widget.form.apply(Settings(base=1, method="max", weights=[1, 0], ranges=[(0, 65535)] * 2))
     bench.viewer.layers[0].translate = (0, 5)
     np.testing.assert_array_equal(bench.run().data[:, 40:], specimen()[1][:, 35:-5])
@@ -220,7 +230,7 @@ def test_a_layer_from_a_file_can_be_moved_by_hand(bench, tmp_path):
 
 def test_projecting_a_layer_whose_channels_lie_after_z(bench):
     sources = specimen((20, 40, 50))
-    bench.open(np.stack(sources, 1)).form["project"].value = True
+    bench.open_grey(np.stack(sources, 1)).form["project"].value = True
     np.testing.assert_allclose(bench.run().data, fuse(sources, project=True), atol=1)
 
 
@@ -240,8 +250,9 @@ def test_saved_settings_find_their_layers_again(bench, tmp_path, names):
 
 
 def test_a_clear_shift_is_noticed_and_corrected(bench):
-    base, other = two_modalities((200, 200))
-    widget = bench.open(base, np.roll(other, 6, 1))
+    other, base = two_modalities((200, 200))
+    bench.viewer.add_image(np.roll(base, 6, 1), name="Phase")
+    widget = bench.open(other)
     bench.qtbot.waitUntil(lambda: "6.0 px" in widget.preview.advice.text.value, timeout=PATIENCE)
     widget.preview.advice.correct.native.click()
     bench.settle()
@@ -261,7 +272,7 @@ def test_compare(bench):
 
 def test_the_current_plane_and_a_rectangle(bench):
     sources = specimen((3, 150, 170))
-    widget, expected = bench.open(*sources, scale=(3, 2, 2)), fuse(sources)
+    widget, expected = bench.open_grey(*sources, scale=(3, 2, 2)), fuse(sources)
     bench.viewer.dims.set_current_step(0, 2)
     widget.scope.value = "Current plane"
     plane = bench.run()
@@ -306,6 +317,9 @@ def test_the_copied_command_and_python_and_the_saved_settings_repeat_the_run(
     widget = bench.open()
     layers[-1].contrast_limits, layers[-1].colormap = (90, 1500), "magma"
     widget.source_list.rows[1].weight.value = 1.5
+    widget.source_list.rows[0].kind.value = "anatomy"
+    widget.form["noise"].value = 0.35
+    widget.form["flatten"].value = False
     expected = bench.run().data
     widget.copy(as_command)
     command = shlex.split(QApplication.clipboard().text())
@@ -317,6 +331,7 @@ def test_the_copied_command_and_python_and_the_saved_settings_repeat_the_run(
     np.testing.assert_allclose(read("python.tif").load(), expected, atol=1)
 
     settings = widget.form.settings()
+    assert (settings.kinds, settings.noise, settings.flatten) == (["anatomy", None], 0.35, False)
     widget.save_settings("s.json")
     widget.form.apply(Settings(base=1, method="max"))
     widget.load_settings("s.json")
@@ -330,7 +345,8 @@ def test_layers_in_memory_copy_as_python_but_not_as_a_command(bench, tmp_path, m
     assert "in a file" in bench.status
     widget.copy(as_python)
     exec(QApplication.clipboard().text(), {"viewer": bench.viewer})
-    np.testing.assert_allclose(read("fused.ome.zarr").load(), fuse(specimen()), atol=1)
+    expected = fuse(specimen(), color=True)
+    np.testing.assert_allclose(read("fused.ome.zarr").load(), expected, atol=1)
 
 
 @pytest.mark.parametrize(
@@ -402,7 +418,7 @@ class TestMidRun:
         held.go.set()
         bench.finish()
         (result,) = self.results(bench)
-        np.testing.assert_allclose(result.data, fuse(specimen()), atol=1)
+        np.testing.assert_allclose(result.data, fuse(specimen(), color=True), atol=1)
 
     def test_closing_the_dock_ends_the_work(self, bench, running, held):
         bench.viewer.window.remove_dock_widget(running.native)
@@ -453,13 +469,13 @@ def test_another_image_of_a_file_is_chosen_and_copied(bench, tmp_path, recwarn):
     widget.source_list.reading.image.native.activated.emit(1)
     bench.qtbot.waitUntil(lambda: widget.source_list.reading.image.value == 1)
     bench.settle()
-    np.testing.assert_allclose(bench.run().data, fuse(specimen(seed=1)), atol=1)
+    np.testing.assert_allclose(bench.run().data, fuse(specimen(seed=1), color=True), atol=1)
     widget.copy(as_command)
     assert "--image=1" in QApplication.clipboard().text()
 
 
 def test_a_guessed_channel_axis_is_said_and_its_result_is_saved_once(bench, tmp_path):
-    widget = bench.open(np.stack(specimen((20, 40, 50)), 1))
+    widget = bench.open_grey(np.stack(specimen((20, 40, 50)), 1))
     assert "Axis 1 of s0 is taken for channels" in widget.source_list.reading.notes.value
     bench.run().save(str(tmp_path / "a.ome.tif"), plugin="napari-scfnet")
     saved = read(tmp_path / "a.ome.tif")
@@ -471,8 +487,9 @@ def test_a_guessed_channel_axis_is_said_and_its_result_is_saved_once(bench, tmp_
 
 def test_the_controls_start_at_the_defaults_and_take_any_settings(bench):
     widget = bench.open(*specimen())
-    assert widget.form.settings() == Settings(base=0)
+    assert widget.form.settings() == Settings(color=True)
     unlisted = Settings(base=1, weights=[1, 7.5], invert=(0,), tile=768, dtype="uint8", drift=True)
+    unlisted = unlisted.changed(noise=3.3, kinds=[None, "uptake"])
     widget.form.apply(unlisted)
     assert widget.form.settings() == unlisted
     first, second = widget.source_list.rows
@@ -499,6 +516,83 @@ def test_what_the_user_chose_outlasts_new_layers_and_new_names(bench):
     assert [row.title for row in widget.sources.ticked] == ["s0", "renamed", "Phase"]
     assert widget.source_list.base.current_choice == "renamed"
     assert widget.form.settings() == Settings(base=1, color=False)
+
+
+def shown_kinds(widget):
+    return [row.kind.native.currentText() for row in widget.source_list.rows]
+
+
+def test_a_row_shows_the_kind_in_use_until_the_user_overrules_it(bench):
+    sources = specimen()
+    widget = bench.open(*sources)
+    assert shown_kinds(widget) == ["(light)", "(stain)"]
+    widget.source_list.rows[0].kind.value = "stain"
+    expected = fuse(sources, kinds=["stain", None], color=True)
+    np.testing.assert_allclose(bench.settle().data, expected, atol=1)
+    assert shown_kinds(widget) == ["stain", "(stain)"]
+    widget.source_list.rows[0].kind.value = None
+    bench.settle()
+    bench.viewer.add_points()  # napari refills every drop-down
+    assert shown_kinds(widget) == ["(light)", "(stain)"]
+
+
+def test_kinds_stay_with_their_rows_beside_a_source_without_weight(bench):
+    base, first, second = specimen(count=3)
+    widget = bench.open(first, base, second)
+    widget.source_list.rows[0].weight.value = 0
+    bench.settle()
+    assert shown_kinds(widget) == ["(guess)", "(light)", "(stain)"]
+
+
+@pytest.mark.parametrize(("name", "value"), [("noise", 0), ("flatten", False)])
+def test_the_preview_follows_the_noise_and_the_evening_out(bench, name, value):
+    base, stain = specimen()
+    sources = [base, stain + np.arange(170, dtype=np.uint16)]
+    widget = bench.open(*sources)
+    before = bench.settle().data
+    widget.form[name].value = value
+    after = bench.settle().data
+    assert not np.array_equal(after, before)
+    np.testing.assert_allclose(after, fuse(sources, color=True, **{name: value}), atol=1)
+
+
+def test_colour_is_on_while_there_is_a_stain_until_the_user_chooses(bench):
+    widget = bench.open(*specimen())
+    color = widget.form["color"]
+    kind = widget.source_list.rows[1].kind
+    assert bench.settle().rgb
+    kind.value = "anatomy"
+    assert not bench.settle().rgb
+    color.native.click()
+    kind.value = "light"
+    assert bench.settle().rgb
+
+
+@pytest.mark.parametrize("plugin", ["napari-scfnet", "napari"])
+@pytest.mark.parametrize("names", [["", "", ""], ["mCherry", "Brightfield", "DAPI"]])
+def test_a_file_gives_the_picture_of_the_command_line(bench, tmp_path, plugin, names):
+    light, first, second = specimen(count=3)
+    path = save_ome(tmp_path / "DAPI.ome.tif", [first, light, second], names)
+    output = tmp_path / "fused.ome.tif"
+    command = ["fuse", str(path), "-o", str(output), "--color"]
+    assert CliRunner().invoke(main, command).exit_code == 0
+    bench.viewer.open(path, plugin=plugin)
+    widget = bench.open()
+    assert shown_kinds(widget) == ["(stain)", "(light)", "(stain)"]
+    np.testing.assert_allclose(bench.run().data, read(output).load(), atol=1)
+    widget.scope.value = "Current plane"
+    widget.copy(as_command)
+    assert bench.status == "Copied."
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_napari_s_own_colormaps_tint_nothing(bench, count):
+    sources = specimen(count=count)
+    layers = bench.viewer.add_image(np.stack(sources), name="GFP", channel_axis=0)
+    widget = bench.open()
+    np.testing.assert_allclose(bench.settle().data, fuse(sources, color=True), atol=1)
+    layers[1].colormap = "red"
+    assert widget.form.settings().colors[:2] == [None, "#ff0000"]
 
 
 def test_napari_keeps_its_canvas_where_we_look_for_it(bench):

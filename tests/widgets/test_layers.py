@@ -1,5 +1,8 @@
 """What a layer keeps of its Stack, and which addresses napari's reader claims."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from napari.layers import Image
@@ -7,6 +10,7 @@ from napari.layers import Image
 from napari_scfnet import Stack
 from napari_scfnet.widgets.layers.conversion import layer_data, stack_of
 from napari_scfnet.widgets.layers.io import get_reader
+from napari_scfnet.widgets.sources.chosen_colors import chosen_color
 
 
 @pytest.mark.parametrize("shift", [0, 5])
@@ -17,6 +21,36 @@ def test_a_layer_keeps_its_kind_its_wavelength_and_its_patient(shift):
     layer.translate = (shift, 0)
     stack = stack_of(layer)
     assert (stack.kinds, stack.wavelengths, stack.patient) == (["stain"], [520], "token")
+
+
+@pytest.mark.parametrize(
+    ("names", "colormaps"),
+    [
+        (["DAPI", "Brightfield", "GFP"], ["#0040ff", "gray", "green"]),
+        (["CT", "PET"], ["gray", "hot"]),
+        (["", "", ""], ["gray", "green", "#ff00c0"]),
+        ([""], ["gray"]),
+    ],
+)
+def test_layers_get_the_colours_of_the_fusion(names, colormaps):
+    layers = layer_data(Stack(np.ones((len(names), 8, 8)), "CYX", channels=names))
+    assert [keywords["colormap"] for _, keywords, _ in layers] == colormaps
+    for data, keywords, _ in layers:
+        assert chosen_color(Image(data, **keywords)) is None
+
+
+def loads_torch(code):
+    check = f"import sys; {code}; print('torch' in sys.modules)"
+    return "True" in subprocess.check_output([sys.executable, "-c", check], text=True)
+
+
+def test_the_widgets_open_without_torch():
+    assert not loads_torch("import napari_scfnet.widgets.fuse.widget")
+
+
+@pytest.mark.xfail(strict=True, reason="fusion/hues.py imports Tone, and torch with it")
+def test_the_reader_needs_no_torch():
+    assert not loads_torch("from napari_scfnet.widgets.layers.samples import cells; cells()")
 
 
 @pytest.mark.parametrize(

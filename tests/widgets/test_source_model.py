@@ -65,9 +65,16 @@ def test_what_is_set_in_a_row_moves_with_its_layer(layers, model):
     first = model.rows[0]
     first.weight = 2
     first.invert = True
+    first.kind = "light"
     model.choose_base(first)
     layers.reverse()
-    assert model.keywords() == {"base": 2, "weights": [1, 1, 2], "ranges": None, "invert": (2,)}
+    assert model.keywords() == {
+        "base": 2,
+        "kinds": [None, None, "light"],
+        "weights": [1, 1, 2],
+        "ranges": None,
+        "invert": (2,),
+    }
 
 
 def test_a_tick_that_the_user_chose_outlasts_a_new_layer(layers, model):
@@ -78,15 +85,45 @@ def test_a_tick_that_the_user_chose_outlasts_a_new_layer(layers, model):
     assert titles(model.ticked) == ["b", "c", "d"]
 
 
-def test_the_base_is_the_choice_else_the_guess_else_the_first(model):
+def test_the_base_is_the_choice_else_the_guess_else_the_first(layers, model):
     first, second, third = model.rows
     assert model.base is first
-    model.suggest_base(second)
+    layers["b"].name = "Phase"
     assert model.base is second
+    assert model.keywords()["base"] is None
     model.choose_base(third)
-    model.suggest_base(first)
+    layers["a"].name = "DIC"
     assert model.base is third
-    assert not model.needs_guess
+    model.apply(Settings())
+    assert model.base is first
+
+
+def test_settings_without_a_base_mean_the_first_of_their_own_channels(model):
+    model.apply(Settings(channels=["c", "a"]))
+    assert model.base.title == "c"
+
+
+def test_a_surveyed_kind_is_forgotten_when_it_may_no_longer_hold(layers, model):
+    first = model.rows[0]
+    assert model.guessed_kind(first) is None
+    model.take_kinds({first: "light"})
+    model.forget_old_kinds()
+    assert model.guessed_kind(first) == "light"
+    layers["a"].data = layers["b"].data
+    model.forget_old_kinds()
+    assert model.guessed_kind(first) is None
+
+
+def test_the_channels_of_a_layer_gain_no_kind_from_its_name():
+    model = model_of(LayerList([image("GFP", (2, 20, 30))]))
+    assert [model.guessed_kind(row) for row in model.rows] == [None, None]
+
+
+def test_grey_is_a_colour_once_the_user_chooses_it(layers, model):
+    assert model.colors() is None
+    layers["b"].colormap = "green"
+    layers["b"].colormap = "gray"
+    assert model.colors() == [None, "#ffffff", None]
 
 
 def test_a_chosen_base_is_forgotten_once_it_is_unticked(model):
@@ -95,12 +132,11 @@ def test_a_chosen_base_is_forgotten_once_it_is_unticked(model):
     third.ticked = False
     third.ticked = True
     assert model.base is model.rows[0]
-    assert model.needs_guess
+    assert model.keywords()["base"] is None
 
 
 def test_one_source_is_too_few(layers, model):
     del layers[1:]
-    assert not model.needs_guess
     with pytest.raises(ValueError, match="at least two sources"):
         model.keywords()
 
@@ -123,7 +159,13 @@ def test_settings_are_applied_as_one_change(model):
     model.apply(Settings(channels=["a", "c"], base="c", weights=[0.5, 2], invert=["a"]))
     assert fired == ["ticks", "edited"]
     assert titles(model.ticked) == ["a", "c"]
-    assert model.keywords() == {"base": 1, "weights": [0.5, 2], "ranges": None, "invert": (0,)}
+    assert model.keywords() == {
+        "base": 1,
+        "kinds": None,
+        "weights": [0.5, 2],
+        "ranges": None,
+        "invert": (0,),
+    }
 
 
 @pytest.mark.parametrize(
@@ -132,6 +174,7 @@ def test_settings_are_applied_as_one_change(model):
         ({"channels": ["a", "b", "z"]}, "no source 'z'"),
         ({"base": "z"}, "no source 'z'"),
         ({"weights": [2, 2]}, "each of the 3 sources"),
+        ({"kinds": ["light"]}, "each of the 3 sources"),
     ],
 )
 def test_settings_that_do_not_fit_change_nothing(model, keywords, words):
@@ -167,7 +210,7 @@ def test_a_layer_alone_is_split_along_its_channel_axis():
 
 
 def test_the_row_of_a_deleted_layer_is_let_go(layers, model):
-    model.suggest_base(model.rows[0])
+    model.take_kinds({model.rows[0]: "light"})
     model.choose_base(model.rows[0])
     row = weakref.ref(model.rows[0])
     del layers[0]

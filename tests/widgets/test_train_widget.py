@@ -80,12 +80,14 @@ def test_train_stop_resume_and_fuse_with_the_new_model(viewer, qtbot, runs):
     fusing.form["model"].value = "lab & co"
     fusing.run()
     qtbot.waitUntil(lambda: fusing.run_button.enabled, timeout=PATIENCE)
-    np.testing.assert_allclose(viewer.layers[-1].data, fuse(specimen(), model="lab & co"), atol=1)
+    expected = fuse(specimen(), model="lab & co", color=True)
+    np.testing.assert_allclose(viewer.layers[-1].data, expected, atol=1)
 
 
 def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
     widget = opened(viewer)
     widget.form["noise"].value, widget.source_list.rows[1].weight.value = 0.5, 1.5
+    widget.source_list.rows[0].kind.value = "anatomy"
     under_way(qtbot, widget)
     viewer.window.remove_dock_widget(widget.native)
     widget._runner._executor.shutdown()
@@ -101,6 +103,7 @@ def test_a_run_closed_midway_resumes_in_a_new_widget(viewer, qtbot, runs):
     again.resume_button.native.click()
     assert "My model" in finish(qtbot, again)
     assert (runs[1]["noise"], runs[1]["weights"], runs[1]["start"]) == (0.5, [1, 1.5], "scratch")
+    assert runs[0]["kinds"] == runs[1]["kinds"] == ["anatomy", None]
 
 
 def test_the_form_that_0_2_0_left_beside_a_checkpoint_is_restored(viewer):
@@ -167,6 +170,7 @@ def test_a_folder(viewer, qtbot, runs, tmp_path):
     widget.train()
     finish(qtbot, widget)
     assert load_model("My model").about["data"]["images"] == 2
+    assert runs[0]["base"] is None
 
 
 @pytest.mark.filterwarnings("ignore::napari_scfnet.Notice")

@@ -52,6 +52,10 @@ class DropDown(ComboBox):
         if value in self.choices:
             self.value = value
 
+    def rename_none(self, text: str) -> None:
+        self.null_string = text
+        self.native.setItemText(0, text)
+
     def make_room(self, value: Any) -> None:
         """Offer `value`, if it is not among the choices."""
         if value not in self.choices:

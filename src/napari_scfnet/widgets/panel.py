@@ -43,7 +43,7 @@ class Panel(Container):
         self._settings = settings
         self.extend([scrolling(settings), *actions, self.status])
         self.native.layout().setStretch(0, 1)
-        self.native.setMinimumWidth(360)
+        self.native.setMinimumWidth(390)
         # Otherwise napari fills the dock's spare height with empty space.
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 

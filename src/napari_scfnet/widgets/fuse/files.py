@@ -4,9 +4,9 @@ import itertools
 from typing import NamedTuple
 
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.formats.reading import open_images
 from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.widgets.layers.conversion import RESULT, origin_of
+from napari_scfnet.widgets.layers.sources import stored_image
 from napari_scfnet.widgets.sources.row import Row
 
 
@@ -77,15 +77,9 @@ def _in_file(row: Row) -> tuple[SourceFile, int] | None:
         if not origin.path:
             return None
         return SourceFile(origin.path, origin.image, None, origin.count), origin.index
-    path = row.layer.source.path
-    stack = row.stack()
-    is_unmoved = (stack.affine() == Stack([[0]]).affine()).all()
-    if path is None or row.layer.source.reader_plugin != "napari" or not is_unmoved:
+    stored = stored_image(row.layer, row.channel.axis if row.channel else None)
+    is_unmoved = (row.stack().affine() == Stack([[0]]).affine()).all()
+    if stored is None or not is_unmoved:
         return None
-    for axes in (None, row.axes()):  # napari's own reader ignores what the file says
-        stored = open_images(path)[0].read(axes)
-        one_channel = stored.select(C=0) if "C" in stored.axes else stored
-        if one_channel.sizes == stack.sizes:
-            file = SourceFile(path, 0, axes, stored.sizes.get("C", 1))
-            return file, row.channel[1] if row.channel else 0
-    return None
+    file = SourceFile(row.layer.source.path, 0, stored.axes, stored.stack.sizes.get("C", 1))
+    return file, row.channel.number if row.channel else 0

@@ -5,17 +5,29 @@ from typing import Any
 from magicgui.widgets import CheckBox, Container
 from psygnal import Signal
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion.settings import DTYPES, METHODS, Settings
 from napari_scfnet.widgets.binding import Suggestion, named_controls, set_value
-from napari_scfnet.widgets.controls import DropDown, align_control, device_control
+from napari_scfnet.widgets.controls import DropDown, NarrowSlider, align_control, device_control
+from napari_scfnet.widgets.layers.colormaps import WHITE, color_of
 from napari_scfnet.widgets.layout import labelled
 from napari_scfnet.widgets.model_choice import ModelChoice
 from napari_scfnet.widgets.panel import Panel
+from napari_scfnet.widgets.sources.row import Row
 from napari_scfnet.widgets.sources.source_list import SourceList
 
 
 def _usual_controls(panel: Panel) -> Container:
     return labelled(
+        NarrowSlider(
+            name="noise",
+            label="Noise",
+            min=0,
+            max=2,
+            step=0.05,
+            tooltip="How strongly stains are denoised: 0 keeps their grain, "
+            "1 suits the noise that was measured, and 2 smooths strongly.",
+        ),
         ModelChoice(
             panel,
             name="model",
@@ -32,6 +44,11 @@ def _advanced_controls(source_list: SourceList) -> Container:
             label="Method",
             choices=METHODS,
             tooltip="scfnet is the network; the others are simple rules to compare it with.",
+        ),
+        CheckBox(
+            name="flatten",
+            text="Even out the background",
+            tooltip="Take away the uneven glow under each stain, such as that of vignetting.",
         ),
         align_control(),
         CheckBox(
@@ -76,7 +93,9 @@ class FuseForm:
         self.usual = _usual_controls(panel)
         self.advanced = _advanced_controls(source_list)
         color = CheckBox(
-            name="color", text="Colour", tooltip="Give each source the hue of its layer's colormap."
+            name="color",
+            text="Colour",
+            tooltip="Give each stain a hue. To choose one, change its layer's colormap.",
         )
         self._color_suggestion = Suggestion(color, color.native.clicked)
         self.controls = named_controls(self.usual, self.advanced, color)
@@ -84,6 +103,7 @@ class FuseForm:
         for control in self.controls.values():
             control.changed.connect(self.edited)
         self._sources.edited.connect(self._on_sources)
+        self._sources.kinds_found.connect(self._suggest_color)
         self._on_sources()
 
     def __getitem__(self, name: str) -> Any:
@@ -109,6 +129,14 @@ class FuseForm:
             set_value(control, getattr(settings, name))
 
     def _on_sources(self) -> None:
-        is_any_colored = any(row.color or row.layer.rgb for row in self._sources.ticked)
-        self._color_suggestion.offer(is_any_colored)
+        self._suggest_color()
         self.edited.emit()
+
+    def _suggest_color(self) -> None:
+        self._color_suggestion.offer(any(map(self._wants_color, self._sources.ticked)))
+
+    def _wants_color(self, row: Row) -> bool:
+        kind = row.kind or self._sources.guessed_kind(row)
+        if kind in (Kind.STAIN, Kind.UPTAKE) or row.layer.rgb:
+            return True
+        return (row.color or color_of(row.layer.colormap)) != WHITE

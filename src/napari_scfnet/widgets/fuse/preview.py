@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from magicgui.widgets import CheckBox, Container
 from qtpy.QtCore import QTimer
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.progress import Progress
+from napari_scfnet.fusion.settings import Stage
 from napari_scfnet.widgets.controls import TextLine
 from napari_scfnet.widgets.fuse.form import FuseForm
 from napari_scfnet.widgets.fuse.request import FuseRequest
@@ -16,6 +18,7 @@ from napari_scfnet.widgets.layers.preview_layer import PreviewLayer
 from napari_scfnet.widgets.layers.view import current_view, shows_planes
 from napari_scfnet.widgets.layout import NO_MARGINS, side_by_side
 from napari_scfnet.widgets.panel import Panel
+from napari_scfnet.widgets.sources.row import Row
 from napari_scfnet.widgets.sources.source_list import SourceList
 
 if TYPE_CHECKING:
@@ -45,10 +48,11 @@ class Preview(Container):
         self.worker: Callable[[], FuseWorker] = cache(_new_worker)
         self.layer = PreviewLayer(panel, "Fused preview")
         self._viewer = panel.viewer
-        self._source_list = source_list
+        self._sources = source_list.model
         self._request = request
         self._runner = panel.new_runner(on_error=self._fail)
-        self._shown: object = None  # all that the latest picture depends on
+        self._shown: object = None  # all that the latest task depends on
+        self._surveyed: object = None  # and all that the latest kinds depend on
         self._is_wanted = True  # as the user last set `live`
         self._timer = QTimer()
         self._timer.setSingleShot(True)
@@ -58,8 +62,7 @@ class Preview(Container):
 
     @property
     def is_settled(self) -> bool:
-        is_working = self._runner.is_busy or self._source_list.is_guessing
-        return not (self._timer.isActive() or is_working)
+        return not (self._timer.isActive() or self._runner.is_busy)
 
     def pause(self) -> None:
         """Switch the preview off until other sources are ticked."""
@@ -80,7 +83,7 @@ class Preview(Container):
         ):
             panel.listen(event, self._schedule)
         panel.listen(self._timer.timeout, self._refresh)
-        panel.listen(self._source_list.model.ticks_changed, self._resume)
+        panel.listen(self._sources.ticks_changed, self._resume)
         self.layer.deleted.connect(self.pause)
         self.live.native.clicked.connect(self._on_live_clicked)
 
@@ -97,13 +100,14 @@ class Preview(Container):
         if not self.live.value:
             self._clear("")
             return
-        if self._source_list.is_guessing:
-            return
         try:
             request = self._request()
-            axes = self._source_list.model.axes()
+            axes = self._sources.axes()
         except ValueError as error:
             self._clear(str(error))
+            return
+        if _survey_key(request) != self._surveyed:
+            self._find_kinds(request)
             return
         if not shows_planes(self._viewer, axes):
             self._clear("The preview needs the 2-D view of Y and X. Run works in any view.")
@@ -118,6 +122,23 @@ class Preview(Container):
             partial(self._show, request),
         )
 
+    def _find_kinds(self, request: FuseRequest) -> None:
+        """They come before the picture, since a stain switches the colour on."""
+        key = _survey_key(request)
+        if key == self._shown:  # under way
+            return
+        self._shown = key
+        self._runner.start(
+            lambda task: self.worker().kinds(request, task.progress),
+            partial(self._take_kinds, key, self._sources.ticked),
+        )
+
+    def _take_kinds(self, key: object, rows: list[Row], kinds: list[Kind | None]) -> None:
+        self._surveyed = key
+        self._sources.take_kinds(dict(zip(rows, kinds, strict=True)))
+        self._timer.stop()
+        self._refresh()
+
     def _find_shifts(self, request: FuseRequest, progress: Progress) -> dict[str, float]:
         return self.worker().shifts(request, progress)
 
@@ -130,13 +151,24 @@ class Preview(Container):
     def _clear(self, news: str) -> None:
         self._runner.drop()
         self._shown = None
+        self._sources.forget_old_kinds()
         self.advice.withdraw()
         self.layer.remove()
         self.news.show_text(news)
 
     def _fail(self, message: str) -> None:
+        self._shown = None
+        self._sources.forget_old_kinds()
         self.layer.remove()
         self.news.show_error(message)
+
+
+def _survey_key(request: FuseRequest) -> object:
+    """All that the kinds depend on, and the rest of what can make a survey fail."""
+    settings = request.settings
+    surveyed = settings.up_to(Stage.SURVEY)
+    is_used = [weight > 0 for weight in settings.weights or [1] * len(request.stacks)]
+    return request.version, surveyed, is_used, settings.method, settings.model, settings.device
 
 
 def _new_worker() -> "FuseWorker":

@@ -7,6 +7,7 @@ import subprocess
 from napari_scfnet.align.grids import common_grid
 from napari_scfnet.align.projection import project
 from napari_scfnet.cli.spelling import arguments
+from napari_scfnet.fusion.advice import guess_base
 from napari_scfnet.widgets.fuse.files import SourceFile, files_of
 from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.sources.row import Row
@@ -37,7 +38,7 @@ def as_python(request: FuseRequest, rows: list[Row], output: str) -> str:
     else:
         imports = [
             "from napari_scfnet import fuse, write",
-            "from napari_scfnet.widgets.layers import stack_of",
+            "from napari_scfnet.widgets.layers import source_of",
         ]
         sources = [_code_for_layer(row) for row in rows]
     channels = in_files.channels if in_files else None
@@ -62,8 +63,9 @@ def _region(request: FuseRequest) -> dict[str, int | slice]:
     stacks = request.stacks
     if request.settings.project:
         stacks = [project(stack, lowest=False) for stack in stacks]
-    base = stacks[int(request.settings.base)]
-    return request.region(common_grid(base, stacks))
+    chosen = request.settings.base
+    base = guess_base(stacks) if chosen is None else int(chosen)
+    return request.region(common_grid(stacks[base], stacks))
 
 
 def _code_for_file(file: SourceFile) -> str:
@@ -75,6 +77,6 @@ def _code_for_file(file: SourceFile) -> str:
 def _code_for_layer(row: Row) -> str:
     layer = f"viewer.layers[{row.layer.name!r}]"
     if row.channel is None:
-        return f"stack_of({layer})"
+        return f"source_of({layer})"
     axis, index = row.channel
-    return f"stack_of({layer}, {axis}).select(C={index})"
+    return f"source_of({layer}, {axis}, {index})"

@@ -1,9 +1,10 @@
 """What the Fuse widget does in its workers. Nothing here touches a layer or a widget."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.notes import collecting_notes
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
@@ -19,6 +20,7 @@ from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import user_folder
 from napari_scfnet.quality.comparison import Comparison, compare_methods
 from napari_scfnet.quality.methods import Methods
+from napari_scfnet.widgets.fuse.coarse import coarse_plan
 from napari_scfnet.widgets.fuse.request import FuseRequest
 from napari_scfnet.widgets.layers.conversion import RECORD, LayerData, appearance, layer_data
 from napari_scfnet.widgets.layers.view import WorldRegion
@@ -47,10 +49,18 @@ class FuseWorker:
         with collecting_notes() as notes:
             plan = self._plan(request, progress)
         scene, region, step = zoom_out(plan.scene, view.region(plan.scene.grid), PREVIEW_PIXELS)
-        fused = fused_stack(replace(plan, scene=scene), region)
+        fused = fused_stack(coarse_plan(plan, scene), region)
         layer = (fused.load(progress), appearance(fused), "image")
         news = [_describe_preview(plan, step), *describe_moves(fused.record), *notes]
         return Outcome(layer, " ".join(news))
+
+    def kinds(self, request: FuseRequest, progress: Progress) -> list[Kind | None]:
+        """The kind in use for each source; None for one without weight."""
+        with collecting_notes():  # the preview says them
+            plan = self._plan(request, progress)
+        names = plan.scene.names
+        kinds = {name: tone.kind for name, tone in zip(names, plan.survey.tones, strict=True)}
+        return [kinds.get(name) for name in plan.inputs.names]
 
     def shifts(self, request: FuseRequest, progress: Progress) -> dict[str, float]:
         cache = self._cache_for(request)

@@ -9,10 +9,10 @@ import numpy as np
 
 from napari_scfnet.core.axes import labelled_axes, letter_of
 from napari_scfnet.core.contrast import contrast_limits
-from napari_scfnet.core.stack import Color, Stack, geometry
+from napari_scfnet.core.stack import Stack, geometry
 from napari_scfnet.core.units import UNITS, ratio, symbol
-from napari_scfnet.formats.stored import PRIMARIES, color_bytes
 from napari_scfnet.fusion.sources import MAX_SOURCES, split
+from napari_scfnet.widgets.layers.colormaps import colormap_for, usual_colormaps
 
 if TYPE_CHECKING:
     from napari.layers import Image, Layer
@@ -21,7 +21,6 @@ KEY = "napari-scfnet"  # in a layer's metadata, like these two: its `Origin`
 RESULT = "napari-scfnet result"  # "preview" or "final"
 RECORD = "napari-scfnet record"  # of a result that is not in a file
 VIEW_TILE = 1024
-NAMED = {color_bytes(color).hex(): name for name, color in PRIMARIES.items()}
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -37,6 +36,7 @@ class Origin:
     index: int
     count: int
     limits: tuple[float, float]  # the contrast limits that it started with
+    colormap: str  # and the colormap
 
     def __deepcopy__(self, memo: object) -> Origin:
         return self  # napari copies the metadata of a duplicated layer
@@ -45,13 +45,16 @@ class Origin:
 def layer_data(stack: Stack, path: str | None = None, image: int = 0) -> list[LayerData]:
     """One lazy layer for each channel."""
     channels = split(stack)
+    colormaps = usual_colormaps(channels)
     layers = []
     for index, channel in enumerate(channels):
         levels = [replace(level, tile=VIEW_TILE).data for level in (channel, *channel.levels)]
         keywords = appearance(channel)
         limits = keywords["contrast_limits"]
-        origin = Origin(channel, levels[0], path, image, index, len(channels), limits)
+        colormap = colormaps[index]
+        origin = Origin(channel, levels[0], path, image, index, len(channels), limits, colormap)
         keywords |= {
+            "colormap": colormap,
             "multiscale": len(levels) > 1,
             "blending": "additive" if index else "translucent",
             "metadata": {KEY: origin},
@@ -72,7 +75,7 @@ def appearance(stack: Stack) -> dict[str, Any]:
     return {
         "name": stack.name,
         "rgb": "S" in stack.axes,
-        "colormap": _colormap(next(iter(stack.colors), None), stack.inverted),
+        "colormap": colormap_for(next(iter(stack.colors), None), stack.inverted),
         "contrast_limits": contrast_limits(stack),
         "axis_labels": tuple(axes),
         "units": tuple(UNITS[unit].name if unit else "pixel" for unit in units),
@@ -195,26 +198,6 @@ def _geometry_of(layer: Layer, axes: str) -> dict[str, Any]:
         about["origin"]["T"] = matrix[time, -1]
         about["units"]["T"] = units["T"]
     return about
-
-
-def color_of_layer(layer: Image) -> str | None:
-    """The layer's colormap as `fuse` takes it; None for greys, and for RGB."""
-    colors = layer.colormap.colors[:, :3]
-    if layer.rgb or np.ptp(colors, axis=1).max() < 0.02:
-        return None
-    if len(colors) > 2:
-        import cmap
-
-        if layer.colormap.name in cmap.Catalog().unique_keys():
-            return str(layer.colormap.name)
-    return "#" + color_bytes(tuple(colors[np.ptp(colors, axis=1).argmax()])).hex()
-
-
-def _colormap(color: Color | None, inverted: bool) -> Any:
-    code = color_bytes(color).hex()
-    if color is None or min(color) == max(color):
-        return "gray_r" if inverted else "gray"
-    return NAMED.get(code, f"#{code}")
 
 
 def _levels(layer: Any) -> list[Any]:

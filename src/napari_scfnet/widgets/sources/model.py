@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
 from psygnal import Signal
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.discovery.naming import stem
 from napari_scfnet.fusion.settings import Settings
@@ -16,6 +16,8 @@ from napari_scfnet.fusion.sources import each, each_range, find
 from napari_scfnet.widgets.layers.conversion import RESULT, origin_of
 from napari_scfnet.widgets.layers.results import ChannelSlider
 from napari_scfnet.widgets.sources.channels import ChannelAxis, layer_channels
+from napari_scfnet.widgets.sources.chosen_colors import note_split_layers, note_touched
+from napari_scfnet.widgets.sources.guesses import guess
 from napari_scfnet.widgets.sources.row import LayerChannel, Row
 
 # A layer's events: those that change how it looks, and those that change what is fused.
@@ -38,7 +40,7 @@ class SourceModel:
 
     rows_changed = Signal()  # rows came, went, moved or got other titles
     ticks_changed = Signal()
-    base_chosen = Signal()
+    kinds_found = Signal()  # by a survey, or forgotten again
     channel_axis_changed = Signal()
     edited = Signal()  # after any change that may alter the result
 
@@ -49,7 +51,9 @@ class SourceModel:
         self._listen = listen
         self._channel_axis: ChannelAxis = "guess"
         self._chosen_base: Row | None = None
-        self._guessed_base: Row | None = None
+        self._guesses = guess([])
+        self._surveyed_kinds: dict[Row, Kind | None] = {}
+        self._surveyed_version = 0
         self._announced_ticks: list[Row] = []
         self._is_quiet = False
         for event in (layers.events.inserted, layers.events.removed, layers.events.reordered):
@@ -62,17 +66,8 @@ class SourceModel:
 
     @property
     def base(self) -> Row | None:
-        """The user's choice, else the latest guess, else the first source."""
-        ticked = self.ticked
-        for row in (self._chosen_base, self._guessed_base, *ticked):
-            if row in ticked:
-                return row
-        return None
-
-    @property
-    def needs_guess(self) -> bool:
-        """Guessing the base reads pixels, so it is left to a worker; see `suggest_base`."""
-        return self._chosen_base is None and len(self.ticked) > 1
+        """The user's choice, else the guess."""
+        return self._chosen_base or self._guesses.base
 
     @property
     def channel_axis(self) -> ChannelAxis:
@@ -81,12 +76,22 @@ class SourceModel:
     def choose_base(self, row: Row | None) -> None:
         """The choice holds while the row is ticked. None leaves it to the guess."""
         self._chosen_base = row
-        self.base_chosen.emit()
         self._announce()
 
-    def suggest_base(self, row: Row) -> None:
-        self._guessed_base = row
-        self._announce()
+    def guessed_kind(self, row: Row) -> Kind | None:
+        """By metadata and names, else by the latest survey; None while neither tells."""
+        return self._guesses.kinds.get(row) or self._surveyed_kinds.get(row)
+
+    def take_kinds(self, kinds: dict[Row, Kind | None]) -> None:
+        """Those of a survey. A row whose kind the user chose tells nothing of the guess."""
+        self._surveyed_kinds = {row: kind for row, kind in kinds.items() if row.kind is None}
+        self._surveyed_version = self.version
+        self.kinds_found.emit()
+
+    def forget_old_kinds(self) -> None:
+        """Drop the kinds that were surveyed on other sources, since no new survey follows."""
+        if self._surveyed_kinds and self._surveyed_version != self.version:
+            self.take_kinds({})
 
     def choose_channel_axis(self, axis: ChannelAxis) -> None:
         self._set_channel_axis(axis)
@@ -95,13 +100,14 @@ class SourceModel:
     def keywords(self) -> dict[str, Any]:
         """The keywords of `fuse` and `train` that the ticked rows stand for."""
         rows = self.ticked
-        base = self.base
-        if base is None or len(rows) < 2:
+        if len(rows) < 2:
             raise ValueError(TOO_FEW)
         weights = [round(float(row.weight), 2) for row in rows]
         ranges = [row.range for row in rows]
+        kinds = [row.kind for row in rows]
         return {
-            "base": rows.index(base),
+            "base": rows.index(self._chosen_base) if self._chosen_base else None,
+            "kinds": kinds if any(kinds) else None,
             "weights": weights if set(weights) != {1} else None,
             "ranges": ranges if any(ranges) else None,
             "invert": tuple(index for index, row in enumerate(rows) if row.invert),
@@ -119,15 +125,17 @@ class SourceModel:
             all_titles = [row.title for row in self.rows]
             rows = [self.rows[find(channel, all_titles)] for channel in settings.channels]
         titles = [row.title for row in rows]
-        base = rows[find(settings.base, titles)]
+        base = self._base_among(rows, settings.base)
         inverted = {find(choice, titles) for choice in settings.invert}
         weights = each(settings.weights, len(rows), "weights", default=1.0)
         ranges = each_range(settings.ranges, len(rows))
         colors = each(settings.colors, len(rows), "colors")
+        kinds = each(settings.kinds, len(rows), "kinds")
 
         with self._quietly():
             for index, row in enumerate(rows):
                 row.weight = weights[index]
+                row.kind = kinds[index]
                 row.invert = index in inverted
                 row.load_range(ranges[index])
                 row.load_color(colors[index])
@@ -143,12 +151,12 @@ class SourceModel:
             origin = None if row.channel else origin_of(row.layer)
             if origin is None:
                 return self.shown_stacks()
-            stacks.append(_titled(origin.stack, row.title))
+            stacks.append(origin.stack)
         return stacks
 
     def shown_stacks(self) -> list[Stack]:
         """The ticked sources, each placed where the viewer shows it."""
-        return [_titled(row.stack(), row.title) for row in self.ticked]
+        return [row.stack() for row in self.ticked]
 
     def axes(self) -> str:
         """Letters for the viewer's last dimensions."""
@@ -164,10 +172,19 @@ class SourceModel:
                 return ChannelSlider(axes_after, row.layer.data.shape[axis])
         return None
 
+    def _base_among(self, rows: list[Row], choice: int | str | None) -> Row | None:
+        """None if it can be left to the guess, which may depend on the order of the rows."""
+        if choice is not None:
+            return rows[find(choice, [row.title for row in rows])]
+        base = guess(rows).base
+        as_listed = [row for row in self.rows if row in rows]
+        return None if base is guess(as_listed).base else base
+
     def _follow_layers(self, *_: object) -> None:
         images = [layer for layer in self._layers if isinstance(layer, Image)]
         layers = [layer for layer in images if layer.metadata.get(RESULT) != "preview"]
         inputs = [layer for layer in layers if RESULT not in layer.metadata]
+        note_split_layers(inputs)
         if not inputs:  # the next file has other axes
             self._set_channel_axis("guess")
         rows = self._rows_for(layers, is_alone=len(inputs) == 1)
@@ -175,8 +192,7 @@ class SourceModel:
             return
         has_grown = len(rows) > len(self.rows)
         self.rows = rows
-        if self._guessed_base not in rows:
-            self._guessed_base = None
+        self._surveyed_kinds = {row: self._surveyed_kinds.get(row) for row in rows}
         if has_grown and layers[-1] in inputs:
             self._tick_after_opening(layers[-1])
         self._retitle()
@@ -232,11 +248,13 @@ class SourceModel:
 
     def _on_layer(self, event: Any) -> None:
         if event.type == "colormap":
+            note_touched(event.source)
             for row in self.rows:
                 if row.layer is event.source:
                     row.load_color(None)
         if event.type in CONTENT_EVENTS:
             self.version += 1
+            self._guesses = guess(self.ticked)
         if event.type == "name":
             self._retitle()
         self._announce()
@@ -257,11 +275,8 @@ class SourceModel:
         if ticked != self._announced_ticks:
             self._announced_ticks = ticked
             self.version += 1
+            self._guesses = guess(ticked)
             if self._chosen_base not in ticked:
                 self._chosen_base = None
             self.ticks_changed.emit()
         self.edited.emit()
-
-
-def _titled(stack: Stack, title: str) -> Stack:
-    return replace(stack, name=title, channels=[title])

@@ -1,6 +1,6 @@
 """One source in the list: an image layer, or one channel of it. Nothing here needs Qt."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -9,14 +9,9 @@ from napari.layers import Image
 from psygnal import SignalGroupDescriptor
 
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.widgets.layers.conversion import (
-    KEY,
-    RESULT,
-    Origin,
-    axes_of,
-    color_of_layer,
-    stack_of,
-)
+from napari_scfnet.widgets.layers.conversion import KEY, RESULT, Origin, axes_of
+from napari_scfnet.widgets.layers.sources import source_of
+from napari_scfnet.widgets.sources.chosen_colors import chosen_color
 
 # Each layer's contrast limits before the user touched them, which outlives the widgets.
 _first_limits: WeakKeyDictionary[Image, tuple[float, ...]] = WeakKeyDictionary()
@@ -40,6 +35,7 @@ class Row:
     ticked: bool = False
     weight: float = 1.0
     invert: bool = False
+    kind: str | None = None  # the user's choice; None leaves it to the guess
 
     def __post_init__(self) -> None:
         self.is_tick_chosen = False  # by the user, so that opening a file leaves it alone
@@ -77,7 +73,7 @@ class Row:
         if self._loaded_color:
             return self._loaded_color
         if self.channel is None:
-            return color_of_layer(self.layer)
+            return chosen_color(self.layer)
         return None
 
     def load_range(self, limits: tuple[float, float] | None) -> None:
@@ -91,9 +87,8 @@ class Row:
 
     def stack(self) -> Stack:
         if self.channel is None:
-            return stack_of(self.layer)
-        whole = stack_of(self.layer, self.channel.axis)
-        return replace(whole.select(C=self.channel.number), name=self.title)
+            return source_of(self.layer)
+        return source_of(self.layer, self.channel.axis, self.channel.number)
 
     def axes(self) -> str:
         """A letter for each of the layer's axes."""

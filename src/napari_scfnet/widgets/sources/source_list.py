@@ -2,7 +2,6 @@
 
 from magicgui.widgets import Container
 
-from napari_scfnet.fusion.advice import guess_base
 from napari_scfnet.widgets.controls import DropDown
 from napari_scfnet.widgets.layout import NO_MARGINS, column, labelled
 from napari_scfnet.widgets.panel import Panel
@@ -24,7 +23,8 @@ class SourceList(Container):
         self.base = DropDown(
             label="Base",
             choices=self.ticked_choices,
-            tooltip="The source whose look the result takes: transmitted light, CT or T1.",
+            tooltip="The source whose grid the result takes, "
+            "and its look unless it is a stain: transmitted light, CT or T1.",
         )
         self.channel_axis = DropDown(
             label="Channel axis",
@@ -35,7 +35,6 @@ class SourceList(Container):
         self._column = column()
         super().__init__(widgets=[self.reading, self._column, labelled(self.base)], labels=False)
         self.margins = NO_MARGINS
-        self._guesser = panel.new_runner(on_error=self._on_guess_failed)
 
         self.base.changed.connect(self._on_base)
         self.base.native.activated.connect(self._on_base)  # also if the guess is confirmed
@@ -43,14 +42,9 @@ class SourceList(Container):
         model.rows_changed.connect(self._show_rows)
         model.edited.connect(self._show_base)
         model.channel_axis_changed.connect(self._show_channel_axis)
-        model.ticks_changed.connect(self._guess_base)
-        model.base_chosen.connect(self._guess_base)
+        model.edited.connect(self._show_kinds)
+        model.kinds_found.connect(self._show_kinds)
         self._show_rows()
-        self._guess_base()
-
-    @property
-    def is_guessing(self) -> bool:
-        return self._guesser.is_busy
 
     def ticked_choices(self, _: object) -> list[tuple[str, Row]]:
         """The choices of a drop-down of sources."""
@@ -61,6 +55,7 @@ class SourceList(Container):
             self._replace_rows()
         for controls in self.rows:
             controls.show_title()
+        self._show_kinds()
         self._show_base()
 
     def _replace_rows(self) -> None:
@@ -81,27 +76,13 @@ class SourceList(Container):
             if self.model.base in self.base.choices:
                 self.base.value = self.model.base
 
+    def _show_kinds(self) -> None:
+        for controls in self.rows:
+            controls.show_guess(self.model.guessed_kind(controls.row))
+
     def _show_channel_axis(self) -> None:
         with self.channel_axis.changed.blocked():
             self.channel_axis.value = self.model.channel_axis
 
     def _on_base(self) -> None:
         self.model.choose_base(self.base.value)
-
-    def _guess_base(self) -> None:
-        """Start over, or stop if no guess is needed any more."""
-        self._guesser.drop()
-        if not self.model.needs_guess:
-            return
-        rows = self.model.ticked
-        try:
-            stacks = self.model.shown_stacks()
-        except ValueError:  # the preview says what is wrong with such a layer
-            return
-        self._guesser.start(
-            lambda task: guess_base(stacks), lambda index: self.model.suggest_base(rows[index])
-        )
-
-    def _on_guess_failed(self, message: str) -> None:
-        """The preview has waited for the guess; it meets the same error, and shows it."""
-        self.model.edited.emit()

@@ -130,8 +130,7 @@ class TrainForm:
         folder_base = LineEdit(
             name="folder_base",
             label="Base",
-            value="0",
-            tooltip="The base channel's name, or its number from 0.",
+            tooltip="The base channel's name, or its number from 0. Leave it empty for the guess.",
         )
         self._folder_controls = labelled(self.folder, folder_base)
         self.painting = PaintingControls(panel, source_list)
@@ -160,7 +159,7 @@ class TrainForm:
         keywords = {key: value for key, value in values.items() if key not in NOT_KEYWORDS}
         name = checked(values["name"].strip())
         if self._is_from_folder:
-            keywords["base"] = values["folder_base"]
+            keywords["base"] = values["folder_base"].strip() or None
             return TrainRequest(name, values["notes"], self._folder_path(), keywords)
         keywords |= self._sources.keywords()
         painting = self.painting.painting()
