@@ -21,7 +21,8 @@ from napari_scfnet.cli import main
 from napari_scfnet.core.parallel import stop_if_called_off
 from napari_scfnet.formats.output import staging
 from napari_scfnet.fusion import engine
-from napari_scfnet.fusion.settings import METHODS
+from napari_scfnet.quality.comparison import MEANINGS
+from napari_scfnet.quality.methods import COMPARED
 from napari_scfnet.widgets.fuse import worker as fuse_worker
 from napari_scfnet.widgets.fuse.repeat import as_command, as_python
 from napari_scfnet.widgets.layers.canvas import canvas_widget
@@ -265,9 +266,11 @@ def test_compare(bench):
     widget.compare_button.native.click()
     bench.finish()
     table = widget.comparison.table
-    assert tuple(table.horizontalHeaderItem(i).text() for i in range(len(METHODS))) == METHODS
-    assert float(table.item(0, 0).text()) > float(table.item(0, METHODS.index("max")).text())
-    assert "spots" in table.item(0, len(METHODS)).text()
+    assert tuple(table.horizontalHeaderItem(i).text() for i in range(len(COMPARED))) == COMPARED
+    kept = list(MEANINGS).index("kept")
+    by_max = table.item(kept, COMPARED.index("max"))
+    assert float(table.item(kept, 0).text()) > float(by_max.text())
+    assert "spots" in table.item(kept, len(COMPARED)).text()
 
 
 def test_the_current_plane_and_a_rectangle(bench):
