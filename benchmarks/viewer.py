@@ -17,6 +17,7 @@ from common import Tiled, field, table
 from qtpy.QtWidgets import QApplication
 
 from napari_scfnet import Stack, fuse
+from napari_scfnet.widgets.fuse.widget import FuseWidget
 from napari_scfnet.widgets.layers.conversion import layer_data
 
 SIDE = 50_000
@@ -79,14 +80,21 @@ def main(folder: Path) -> None:
     widget.path.value = folder / "out.zarr"
     for phase, align in (("Aligning", "affine"), ("Surveying", None), ("Fusing", None)):
         widget.form["align"].value = align
+        viewer.layers[0].name = phase.lower()  # a new name makes the widget forget its survey
         widget.run()
-        _, pause = until(lambda phase=phase: phase in widget.status.line.value)
+        _, pause = until(lambda p=phase: says(widget, p) or says(widget, "Fusing"))
+        was_reached = says(widget, phase)  # a short phase may pass unseen
         pause = max(pause, rest(3)[1]) if phase == "Fusing" else pause
         widget.cancel()
         waited, last_pause = until(lambda: widget.run_button.enabled)
-        rows.append([f"Cancel while {phase.lower()}", waited, waited, max(pause, last_pause)])
+        if was_reached:
+            rows.append([f"Cancel while {phase.lower()}", waited, waited, max(pause, last_pause)])
     table(["Action", "Median s", "Longest s", "Longest pause, s"], rows)
     viewer.close()
+
+
+def says(widget: FuseWidget, phase: str) -> bool:
+    return phase in widget.status.line.value
 
 
 def redraw(viewer: napari.Viewer) -> float:
