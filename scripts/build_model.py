@@ -79,6 +79,7 @@ def main() -> None:
         steps=args.steps,
         seed=args.seed,
         general=True,
+        reconstruction=0.1,
         ranges=(0, 1),
         flatten=False,
         watch=lambda update: print("step, loss:", update.history.validation[-1], flush=True),

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 from hypothesis import settings
 from scipy import ndimage
+from skimage.color import gray2rgb, rgb2lab
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -31,6 +32,11 @@ def specimen(shape=(150, 170), seed=0, count=2):
         100 + 900 * (smooth(4) - 1).clip(0) + rng.normal(0, 5, shape) for _ in range(count - 1)
     )
     return [image.clip(0, 4095).astype(np.uint16) for image in (2000 + 300 * smooth(1.5), *others)]
+
+
+def lab(picture):
+    """CIELAB of grey or RGB in 0..1."""
+    return rgb2lab(picture if picture.ndim == 3 else gray2rgb(picture))
 
 
 def grey_levels(first, second):

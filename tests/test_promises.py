@@ -1,9 +1,11 @@
 """The design's promises about fusion, as properties."""
 
+from pathlib import Path
+
 import dask.array as da
 import numpy as np
 import pytest
-from conftest import grey_levels, specimen
+from conftest import grey_levels, lab, specimen
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -11,6 +13,8 @@ from scipy import ndimage
 from napari_scfnet import Stack, fuse, survey
 from napari_scfnet.core.lazy import Lazy, extent
 from napari_scfnet.fusion.settings import METHODS
+
+STORED_MODEL = Path(__file__).with_name("stored") / "model.safetensors"
 
 sides = st.integers(1, 300)
 seeds = st.integers(0, 1000)
@@ -35,6 +39,24 @@ def test_usual_tiles_agree(tile):
 def test_a_region_equals_that_part_of_the_whole(rows, columns):
     fused = fuse([Stack(source) for source in specimen((250, 230))])
     np.testing.assert_allclose(fused.array[rows, columns], fused.load()[rows, columns], atol=1)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[{"kinds": ["anatomy"] * 3}, {"color": True}, {"model": STORED_MODEL}],
+    ids=["backdrop", "stains", "format 1"],
+)
+def large(request):
+    """A lazy fusion, and all its pixels."""
+    fused = fuse([Stack(s) for s in specimen((700, 700), count=3)], dtype="f4", **request.param)
+    return fused, fused.load()
+
+
+@given(y=st.integers(0, 640), x=st.integers(0, 640), side=st.integers(1, 60))
+def test_the_network_reaches_no_farther_than_a_tile_holds(large, y, x, side):
+    fused, whole = large
+    part = np.s_[y : y + side, x : x + side]
+    np.testing.assert_allclose(fused.array[part], whole[part], atol=2e-5)
 
 
 def test_a_time_lapse_does_not_flicker():
@@ -67,7 +89,27 @@ def test_nothing_is_erased(seed, count):
     marked = list(sources)
     marked[index] = sources[index] + sign * 0.2 * (high - low) * spot
     plain, found = (fuse(s, survey=frozen, dtype="float32") for s in (sources, marked))
-    assert sign * (found - plain)[y - 1 : y + 2, x - 1 : x + 2].mean() > 0.06
+    change = sign * (found - plain)[y - 1 : y + 2, x - 1 : x + 2].mean()
+    assert change > min(0.06, (1 - plain[y, x]) / 5)  # what is nearly white has little room left
+
+
+@given(seeds, st.integers(2, 6), st.booleans(), st.booleans(), st.sampled_from([5, 20, 60]))
+def test_more_stain_never_darkens_the_picture(seed, count, color, has_light, noise):
+    rng = np.random.default_rng(seed)
+    sources = [
+        source + rng.normal(0, noise, source.shape) for source in specimen((150, 170), seed, 7)
+    ]
+    sources = sources[not has_light :][:count]
+    frozen = survey(sources)
+    y, x = rng.integers(20, 130, 2)
+    distance = np.hypot(*np.ogrid[-y : 150 - y, -x : 170 - x])
+    added = ndimage.gaussian_filter(1.0 * (distance < rng.uniform(1, 25)), rng.uniform(0, 3))
+    more = list(sources)
+    for index in range(has_light, count):
+        if index == count - 1 or rng.random() < 0.5:
+            more[index] = sources[index] + np.exp(rng.uniform(4, 8.5)) * added
+    before, after = (lab(fuse(s, survey=frozen, color=color, dtype="f4")) for s in (sources, more))
+    assert (after - before)[..., 0].min() > -2
 
 
 class Endless(Lazy):
@@ -124,17 +166,18 @@ def test_a_shift_by_four_pixels_changes_little():
     assert np.percentile(difference, 99.9) < 6
 
 
-@pytest.fixture(scope="module")
-def ramp():
+@pytest.fixture(scope="module", params=[None, ["anatomy", "anatomy"], ["stain", "stain"]])
+def ramp(request):
     y, x = np.mgrid[0:1:500j, 0:1:500j]
-    return 255 * fuse([0.2 + 0.5 * x, 0.4 * y], ranges=(0, 1), dtype="float32")
+    return 255 * fuse(
+        [0.2 + 0.5 * x, 0.4 * y], ranges=(0, 1), kinds=request.param, flatten=False, dtype="f4"
+    )
 
 
-def test_seams_on_a_smooth_ramp_stay_under_one_grey_level(ramp):
-    assert abs(ramp - ndimage.gaussian_filter(ramp, 12))[40:-40, 40:-40].max() < 1
+def test_a_smooth_ramp_has_no_seams(ramp):
+    assert abs(ramp - ndimage.gaussian_filter(ramp, 12))[48:-48, 48:-48].max() < 0.3
 
 
-@pytest.mark.xfail(strict=True, reason="the general model's seams bend the ramp by up to 2 levels")
 def test_no_grid_on_a_smooth_ramp(ramp):
     for axis in (0, 1):
         assert abs(np.diff(ramp[16:-16:8, 16:-16:8], 2, axis)).max() < 1

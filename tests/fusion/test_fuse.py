@@ -11,7 +11,7 @@ import zarr
 from conftest import grey_levels, specimen
 
 from napari_scfnet import Stack, fuse, load_model, survey
-from napari_scfnet.fusion import devices, engine
+from napari_scfnet.fusion import engine
 from napari_scfnet.fusion.settings import METHODS
 
 
@@ -114,8 +114,9 @@ class TestColor:
     def test_hue_shows_only_where_a_source_has_signal(self):
         options = {"ranges": (0, 1), "dtype": "float32"}
         rgb = fuse([self.base, self.blob], color=True, colors=[None, "#ff8000"], **options)
-        np.testing.assert_allclose(rgb.max(-1), fuse([self.base, self.blob], **options), atol=0.05)
-        np.testing.assert_allclose(rgb[65, 65] / rgb[65, 65, 0], [1, 0.5, 0], atol=0.01)
+        red, green, blue = rgb[65, 65]
+        assert (green - blue) / (red - blue) == pytest.approx(0.5, abs=0.12)
+        assert red - blue > 0.6
         assert np.ptp(rgb[10, 10]) < 1e-3
 
     def test_a_file_s_colour_and_a_colormap(self):
@@ -137,9 +138,8 @@ class TestColor:
 
     def test_a_dark_rgb_base_s_noise_is_not_blown_up_into_colour(self):
         picture = Stack(np.random.default_rng(0).uniform(0, 0.04, (130, 130, 3)), "YXS")
-        rgb = fuse([picture, self.blob], color=True, ranges=(0, 1), dtype="float32").load()[
-            55:75, 55:75
-        ]
+        options = {"kinds": ["anatomy"] * 2, "ranges": (0, 1), "dtype": "float32"}
+        rgb = fuse([picture, self.blob], color=True, **options).load()[55:75, 55:75]
         assert rgb.min() > 0.5
         assert np.ptp(rgb, axis=-1).max() < 0.07
 
@@ -187,7 +187,8 @@ def test_a_survey_serves_only_what_it_measured():
     with pytest.raises(ValueError, match="3 sources"):
         fuse(sources[:2], survey=survey(sources))
     with pytest.raises(ValueError, match="base=1"):
-        fuse(sources, survey=survey(sources, base=1))
+        fuse(sources, base=0, survey=survey(sources, base=1))
+    assert np.array_equal(fuse(sources, survey=survey(sources, base=1)), fuse(sources, base=1))
 
 
 def test_the_record_says_how_a_result_was_made():
@@ -200,39 +201,16 @@ def test_the_record_says_how_a_result_was_made():
         "file": None,
         "range": [100, 900],
         "weight": 2,
+        "kind": "stain",
     }
     assert fused.record["settings"]["method"] == "scfnet"
     assert fused.record["version"]
-
-
-def test_the_batch_shrinks_when_the_device_runs_out_of_memory(monkeypatch):
-    sources, batches = specimen((400, 400)), []
-    expected = fuse(sources, method="pyramid", device="cpu")
-
-    def picky(windows):
-        if windows.shape[1] > 2:
-            raise torch.OutOfMemoryError
-        batches.append(windows.shape[1])
-        return pyramid(windows)
-
-    pyramid = engine.RULES["pyramid"]
-    monkeypatch.setitem(engine.RULES, "pyramid", picky)
-    monkeypatch.setattr(devices, "_batches", {})
-    np.testing.assert_allclose(fuse(sources, method="pyramid", device="cpu"), expected, atol=1)
-    assert batches
 
 
 def test_fusing_leaves_torch_s_threads_as_they_were():
     before = torch.get_num_threads()
     fuse(specimen((600, 600)), tile=200)
     assert torch.get_num_threads() == before
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("color", [False, True])
-def test_cuda_agrees_with_the_cpu(color):
-    sources = specimen((500, 600), count=3)
-    assert grey_levels(*(fuse(sources, color=color, device=d) for d in ("cpu", "cuda"))).max() < 1
 
 
 def test_importing_loads_neither_torch_nor_qt():

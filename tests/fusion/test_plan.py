@@ -12,7 +12,7 @@ from napari_scfnet.fusion import plan
 from napari_scfnet.fusion.plan import PlanCache, make_plan
 from napari_scfnet.fusion.result import fused_stack
 
-STEPS = ("arrange", "take_sample", "measure")
+STEPS = ("arrange", "sample_of", "measure")
 
 
 @pytest.fixture
@@ -20,12 +20,13 @@ def steps(monkeypatch):
     """The names of the slow steps, as they are taken."""
     taken = []
     for name in STEPS:
+        owner = plan.Surveyor if name == "measure" else plan
 
-        def counted(*arguments, name=name, step=getattr(plan, name)):  # noqa: B008
+        def counted(*arguments, name=name, step=getattr(owner, name), **keywords):  # noqa: B008
             taken.append(name)
-            return step(*arguments)
+            return step(*arguments, **keywords)
 
-        monkeypatch.setattr(plan, name, counted)
+        monkeypatch.setattr(owner, name, counted)
     return taken
 
 
@@ -35,9 +36,11 @@ def steps(monkeypatch):
         ({}, []),
         ({"weights": [1, 2, 1], "color": True, "dtype": "uint8", "tile": 64}, []),
         ({"weights": [1, 0, 1]}, ["measure"]),
-        ({"ranges": (0, 4095)}, ["measure"]),
+        ({"ranges": [None, None, (0, 4095)]}, ["measure"]),
+        ({"noise": 2}, []),
+        ({"flatten": False}, ["measure"]),
         ({"method": "max"}, ["measure"]),
-        ({"invert": [1]}, list(STEPS)),
+        ({"invert": [1]}, ["arrange", "measure", "sample_of"]),
     ],
 )
 def test_a_cache_repeats_only_the_steps_that_changed(steps, change, repeated):
@@ -76,6 +79,9 @@ def test_nothing_else_puts_the_pipeline_together():
     callers = set()
     for path in Path(napari_scfnet.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", None) in STEPS:
+            if isinstance(node, ast.Call) and getattr(node.func, "id", None) in (
+                *STEPS,
+                "Surveyor",
+            ):
                 callers.add(path.name)
     assert callers == {"plan.py"}

@@ -2,10 +2,11 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
-from conftest import specimen
+from conftest import grey_levels, specimen
 
-from napari_scfnet import Survey, survey
+from napari_scfnet import Stack, Survey, fuse, read, survey
 
 STORED = Path(__file__).parents[1] / "stored" / "survey.json"
 KEY = "napari-scfnet survey"
@@ -41,7 +42,7 @@ def test_a_survey_that_was_edited_by_hand(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({KEY: 2}, "newer"),
+        ({KEY: 3}, "newer"),
         ({"base": 2}, "base is 2"),
         ({"bass": 1}, "no key 'bass'"),
         ({"tones": [{"low": 0, "high": "1,5"}] * 2}, "tones.0.high cannot be '1,5'"),
@@ -57,6 +58,45 @@ def test_a_survey_that_was_edited_by_hand(tmp_path, encoding):
 def test_a_wrong_survey_names_the_cause(tmp_path, changes, message):
     with pytest.raises(ValueError, match=f"survey.json as a survey.*{message}"):
         Survey.load(edited(tmp_path, **changes))
+
+
+def named(sources, *names):
+    return Stack(np.stack(sources), "CYX", channels=list(names))
+
+
+def test_a_survey_meets_channels_by_name():
+    phase, first, second = specimen(count=3)
+    frozen = survey(named([phase, first, 3 * second], "Phase", "a", "b"))
+    expected = fuse(named([phase, first, 3 * second], "Phase", "a", "b"), survey=frozen)
+    shuffled = fuse(named([3 * second, phase, first], "b", "Phase", "a"), survey=frozen)
+    assert grey_levels(shuffled.load(), expected.load()).max() < 0.01
+    with pytest.raises(ValueError, match="not of c"):
+        fuse(named([phase, first, second], "Phase", "a", "c"), survey=frozen)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "max"}, {"kinds": ["anatomy", "anatomy"]}])
+def test_an_old_survey_s_ranges_serve_any_model_by_position(options):
+    stored = Survey.load(STORED)
+    fused = fuse(read(STORED.with_name("input.ome.tif")), survey=stored, **options)
+    assert [tuple(source["range"]) for source in fused.record["sources"]] == stored.ranges
+    assert fused.load().std() > 3000
+
+
+@pytest.mark.parametrize("method", ["scfnet", "max"])
+@pytest.mark.parametrize("lamp", [0.4, 3])
+def test_another_lamp_does_not_wash_out_a_surveyed_plate(method, lamp):
+    phase, stain = specimen()
+    options = {"survey": survey([phase, stain]), "method": method}
+    relit = fuse([lamp * phase.astype("f4"), stain], **options)
+    assert grey_levels(relit, fuse([phase, stain], **options)).max() < 0.5
+
+
+def test_a_stain_under_a_survey_keeps_its_own_brightness():
+    phase, stain = specimen()
+    frozen = survey([phase, stain])
+    dimmed = 100 + (stain - 100.0) / 3
+    usual, dim = (fuse([phase, s], survey=frozen)[stain > 500].mean() for s in (stain, dimmed))
+    assert dim < 0.75 * usual
 
 
 def test_settings_are_not_taken_for_a_survey():

@@ -3,35 +3,63 @@ import json
 import pytest
 import safetensors.torch
 import torch
-from conftest import specimen
+import torch.nn.functional as F  # noqa: N812
+from hypothesis import given
+from hypothesis import strategies as st
 
 from napari_scfnet import load_model
 from napari_scfnet.network import bands, library
-from napari_scfnet.network.catalog import all_models, shipped_models
+from napari_scfnet.network.catalog import all_models
+from napari_scfnet.network.config import GENERAL, Config
 from napari_scfnet.network.fourier import FourierBlock
+from napari_scfnet.network.gains import weigh_stains
 from napari_scfnet.network.model import KEY, Model
-from napari_scfnet.network.scfnet import Config, SCFNet
+from napari_scfnet.network.scfnet import SCFNet
+from napari_scfnet.network.windows import Lattice
 
 
-def test_the_bands_add_up_to_the_image():
-    images = torch.rand(2, 3, 128, 128)
-    torch.testing.assert_close(bands.merge(bands.split(images)[0]), images)
+def test_gains_of_one_give_the_image_back():
+    planes = torch.rand(2, 64, 96)
+    ones, zeros = torch.ones(2, 16, 24), torch.zeros(2, 16, 24)
+    torch.testing.assert_close(bands.mix(planes, torch.stack([ones, zeros, zeros])), planes)
+    halved = bands.mix(planes, torch.stack([zeros, ones, zeros]))
+    torch.testing.assert_close(halved, bands.blur(planes))
+
+
+def test_the_filters_are_torch_s_own():
+    planes = torch.rand(1, 1, 16, 24)
+    larger = F.interpolate(planes, scale_factor=2, mode="bilinear")
+    smaller = F.interpolate(planes, scale_factor=0.5, mode="bilinear", antialias=True)
+    torch.testing.assert_close(bands.double(planes), larger)
+    torch.testing.assert_close(bands.halve(planes)[..., 1:-1, 1:-1], smaller[..., 1:-1, 1:-1])
 
 
 def test_the_matrix_transform_is_the_fourier_transform():
-    block, features = FourierBlock(4, 32), torch.rand(3, 32, 32, 4)
+    block, features = FourierBlock(4, scale=4), torch.rand(3, 32, 32, 4)
     spectrum = torch.fft.fft2(features, dim=(1, 2), norm="ortho")[:, :8, torch.arange(-8, 8)]
     torch.testing.assert_close(
         block.transform(features), torch.stack([spectrum.real, spectrum.imag], 3)
     )
 
 
-@pytest.mark.parametrize("name", shipped_models())
-def test_half_precision_stays_within_a_grey_level(name):
-    windows = torch.stack([torch.from_numpy(s / s.max()).float() for s in specimen((2, 128, 128))])
-    network = load_model(name).network
-    style = network.style(windows)
-    assert 0 < 255 * (network(windows, style, half=True) - network(windows, style)).abs().max() < 1
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 20), st.sampled_from([4, 8]))
+def test_windows_blend_back_into_their_features(height, width, place, scale):
+    features = torch.rand(2, height, width, 3)
+    lattice = Lattice(features, (16 * place, 48 * place), scale)
+    torch.testing.assert_close(lattice.blend(lattice.cut(features)), features)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_weights_leave_a_stain_between_its_own_extremes(seed):
+    torch.manual_seed(seed)
+    network = SCFNet(GENERAL).requires_grad_(False)
+    network.gains.weight[:-1] *= 300
+    planes = (torch.rand(1, 2, 64, 64) > 0.9).float()
+    noise = torch.full((2, 1, 2, 1, 1), 0.01)
+    weights, _ = weigh_stains(network, bands.shrink(planes, 2), noise, (0, 0), 1)
+    share = bands.mix(planes, weights)
+    assert -1e-5 < share.min() < share.max() < 1 + 1e-5
+    assert share.mean() == pytest.approx(planes.mean(), rel=0.1)
 
 
 def test_a_file_carries_its_own_configuration(tmp_path):

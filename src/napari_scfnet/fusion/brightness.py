@@ -51,7 +51,9 @@ class Shading:
             with np.errstate(over="ignore", invalid="ignore"):
                 scaled = (values - exact(low)) / exact(span)
             values = scaled.clip(-BRIGHTEST, BRIGHTEST).astype(np.float32, copy=False)
-        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(device)
+        if not (values.flags.c_contiguous and values.flags.writeable) or min(values.strides) < 0:
+            values = values.copy()
+        return torch.from_numpy(values).to(device)
 
     def apply(self, values: Tensor, y: Tensor, x: Tensor) -> Tensor:
         """`y` and `x` are the pixels' places in the field, from −1 to 1. NaN becomes black."""
@@ -59,7 +61,8 @@ class Shading:
         if self.tone.mix:
             level = level @ level.new_tensor(self.tone.mix)
         if self.glows and self.tone.floor:
-            level -= height(self.tone.floor, y, x)
+            is_not_black = level.sign().abs_()
+            level.addcmul_(is_not_black, height(self.tone.floor, y, x), value=-1)
         if values.is_floating_point():
             level.nan_to_num_(0)
         return self._toned(level)

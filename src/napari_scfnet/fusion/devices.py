@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 import torch
 
+from napari_scfnet.core.notes import note
 from napari_scfnet.network.gains import weigh_backdrop
 from napari_scfnet.network.model import load_model
 
@@ -32,7 +33,7 @@ _thread = threading.local()  # its `halvings` of the side, while a device is sho
 def resolve(name: str) -> torch.device:
     """The device with this name; "auto" is CUDA, else an MPS that works, else the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if _mps_works() else "cpu"
+        name = _best_name()
     match = re.fullmatch(r"cpu|mps|cuda(?::(\d+))?", name)
     if match is None:
         raise ValueError(f"There is no device {name!r}. Choose auto, cpu, cuda, cuda:N or mps.")
@@ -46,15 +47,17 @@ def resolve(name: str) -> torch.device:
     return torch.device("cuda", int(match[1] or _worker_number() % count))
 
 
-def turn(device: torch.device) -> AbstractContextManager[object]:
+@contextmanager
+def turn(device: torch.device) -> Iterator[None]:
     """A GPU serves one thread at a time: CUDA is no faster with more, and MPS crashes."""
-    return _turns.setdefault(device, threading.RLock())
+    with _turns.setdefault(device, threading.RLock()), _memory_errors(device):
+        yield
 
 
 @contextmanager
 def using(device: torch.device) -> Iterator[None]:
     """Take a turn on a GPU, or a fair share of the CPU's cores, for inference in this thread."""
-    with torch.inference_mode(), turn(device), _memory_errors(device):
+    with torch.inference_mode(), turn(device):
         if device != CPU:
             yield
             return
@@ -75,7 +78,7 @@ def _memory_errors(device: torch.device) -> Iterator[None]:
     except RuntimeError as error:
         if not (isinstance(error, torch.OutOfMemoryError) or OUT_OF_MEMORY.search(str(error))):
             raise
-        raise MemoryError(f"The device {device} is out of memory. Use a smaller tile.") from None
+        raise MemoryError(f"The device {device} is out of memory.") from None
 
 
 def note_cores() -> None:
@@ -120,13 +123,33 @@ def run(device: torch.device, work: Callable[..., None], *arguments: object) -> 
         _thread.halvings = 0
 
 
+def _best_name() -> str:
+    if torch.cuda.is_available():
+        if _cuda_works():
+            return "cuda"
+        note("This PyTorch cannot compute on this machine's GPU, so the CPU is used.")
+    elif torch.backends.mps.is_available():
+        if _mps_works():
+            return "mps"
+        note("This PyTorch computes wrong values on this Mac's GPU, so the CPU is used.")
+    return "cpu"
+
+
+def _cuda_works() -> bool:
+    """A card is listed even if this build of torch has no kernels for it."""
+    try:
+        return bool(torch.ones(1, device="cuda").add_(1).item() == 2)
+    except (RuntimeError, AssertionError):
+        return False
+
+
 def _mps_works() -> bool:
     """Some builds compute wrong values without an error, so compare with the CPU."""
-    if not torch.backends.mps.is_available():
-        return False
     model = load_model("general")
     mps = torch.device("mps")
-    shrunk = torch.rand(3, 2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
+    shrunk = torch.rand(
+        3, 2, 1, 32, 32, dtype=torch.float32, generator=torch.Generator().manual_seed(0)
+    )
     try:
         with turn(mps):
             found, _ = weigh_backdrop(model.on(mps), shrunk.to(mps), (0, 0), 1)

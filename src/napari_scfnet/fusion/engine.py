@@ -11,6 +11,7 @@ from napari_scfnet.core.progress import Phase
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.methods import RULES, Method
 from napari_scfnet.fusion.network_method import NetworkMethod
+from napari_scfnet.fusion.overflow import OverflowWatch
 from napari_scfnet.fusion.picture import Picture
 from napari_scfnet.fusion.plan import Plan
 from napari_scfnet.fusion.tiles import Area, Pixels, Tile
@@ -31,6 +32,7 @@ class Fused(Lazy):
         hues = [plan.hues[index] for index in order] if plan.hues else []
         self.picture = Picture(self.shadings, hues, is_soft=plan.model is not None)
         self.with_own_colors = [index for index, hue in enumerate(hues) if hue.table is None]
+        self.watches = [OverflowWatch(plan, index) for index in order]
         self.settings = plan.settings
         self.model = plan.model
         devices.keep_freed_memory()
@@ -38,8 +40,7 @@ class Fused(Lazy):
     def read(self, box: Box) -> np.ndarray:
         # The device is found here, because a cluster's workers have their own.
         device = devices.resolve(self.settings.device)
-        with devices.turn(device):
-            method = self._method(device)
+        method = self._method(devices.CPU)
         rows, wanted_rows = _needed(method, span(box[2]), self.shape[2])
         columns, wanted_columns = _needed(method, span(box[3]), self.shape[3])
         there = [
@@ -47,6 +48,8 @@ class Fused(Lazy):
             for needed, size in zip((rows, columns), self.shape[2:], strict=False)
         ]
         read = [source.read((*box[:2], *there)) for source in self.sources]
+        for watch, (values, _) in zip(self.watches, read, strict=True):
+            watch.count(values)
 
         wanted = (wanted_rows, wanted_columns)
         sides = [part.stop - part.start for part in wanted]
@@ -55,13 +58,12 @@ class Fused(Lazy):
         at_once = max(1, devices.block_side(device) ** 2 // (len(rows) * len(columns)))
         for batch in blocks(planes, fitting_block(planes, at_once)):
             pixels = [_planes_of(values, coverage, batch) for values, coverage in read]
-            devices.run(device, self._fuse, method, pixels, (rows, columns), wanted, result[batch])
+            devices.run(device, self._fuse, pixels, (rows, columns), wanted, result[batch])
         return result[:, :, :: wanted_rows.step, :: wanted_columns.step, *box[4:]]
 
     def _fuse(
         self,
         device: torch.device,
-        method: Method,
         pixels: list[Pixels],
         area: Area,
         wanted: tuple[slice, slice],
@@ -69,6 +71,7 @@ class Fused(Lazy):
     ) -> None:
         """Fill `result`, which is TZYX or TZYXS, with the `wanted` part of an area."""
         tile = Tile(pixels, self.shadings, area, self.shape[2:4], device)
+        method = self._method(device)
         sharing = method.study(tile)
         for block in tile.blocks(wanted, method.margin):
             planes = [tile.brightness(index, block) for index in range(len(pixels))]
@@ -79,7 +82,7 @@ class Fused(Lazy):
     def _method(self, device: torch.device) -> Method:
         if self.model is None:
             return RULES[self.settings.method]
-        style = torch.tensor(self.style, device=device)
+        style = torch.tensor(self.style, dtype=torch.float32, device=device)
         return NetworkMethod(self.model.on(device), self.shadings, style, self.settings.noise)
 
     def _store(self, picture: Tensor, target: np.ndarray) -> None:

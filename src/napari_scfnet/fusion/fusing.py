@@ -35,20 +35,29 @@ def fuse(
     sources
         A list of arrays or Stacks, or one Stack with a C axis. A bare array ends in Y and X.
     base
-        The source, by name or index, whose look and grid the result takes.
+        The source, by name or index, whose look and grid the result takes. By default, the first
+        that its metadata or its name says is transmitted light or anatomy, or else the first.
+    kinds
+        For each source "light", "stain", "anatomy" or "uptake", or None to go by its metadata,
+        its name or its pixels.
+    noise
+        How strongly stains are denoised: 0 is not at all, and 1 as their measured noise needs.
+    flatten
+        Whether the uneven background under each stain is taken away.
     method
         "scfnet", "max", "mean", "add" or "pyramid".
     model
         A name, a file, or what `train` returned.
     ranges
-        For each source, the (low, high) that map to 0 and 1, or None to have them measured.
+        For each source, the (low, high) that map to black and bright, or None to have them measured.
         A single (low, high) serves all sources.
     survey
-        Ranges and style from `survey`, instead of measuring them on these sources.
+        Kinds, ranges, noise and style from `survey`, instead of measuring them on these sources.
     weights
         For each source: 1 is neutral, more stresses it, and 0 removes it.
     color, colors
-        Give RGB, on a last axis. Each of `colors` is a colour, a colormap or None.
+        Give RGB, on a last axis. Each of `colors` is a colour, a colormap or None; giving
+        them implies `color`.
     dtype
         "uint8", "uint16" or "float32" (0..1). By default uint8 if all sources are, else uint16.
     align, drift
@@ -82,7 +91,7 @@ def fuse(
 
 
 def survey(sources: Sources, *, progress: Progress = quiet, **keywords: Any) -> Survey:
-    """Measure ranges and style from a fixed sample of the sources.
+    """Measure kinds, ranges, floors, noise and style, to treat other images exactly alike.
 
     The keywords are those of `fuse` that choose, align and scale the sources, `model` and `device`.
     """

@@ -50,7 +50,7 @@ class NetworkMethod:
         """The style of the tile's planes, as (stages, 2, sources, 1, features)."""
         config = self.network.config
         stages = config.blocks * config.snf + 1
-        style = torch.zeros(stages, 2, len(self.shadings), 1, config.width, device=tile.device)
+        style = torch.zeros(stages, 2, len(self.shadings), 1, config.width, **tile.like)
         for index, (_, own) in self._weigh(tile).items():
             style[:, :, index] = own
         return style
@@ -86,7 +86,7 @@ class NetworkMethod:
     def _shrink(self, tile: Tile, indices: list[int]) -> Tensor:
         halvings = self.network.config.halvings
         shape = [side >> halvings for side in tile.shape]
-        shrunk = torch.empty(1 + halvings, len(indices), tile.planes, *shape, device=tile.device)
+        shrunk = torch.empty(1 + halvings, len(indices), tile.planes, *shape, **tile.like)
         for block in tile.blocks(tile.whole().place, MARGIN):
             place = _smaller(block.place, halvings)
             inner = _smaller(block.inner, halvings)

@@ -5,7 +5,7 @@ with each stain at the same pixel, so that more stain cannot darken anything.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -37,7 +37,8 @@ class Glow:
     mixing: color.Mixing = color.PLAIN
 
 
-IN_GREY = Glow(reach=1, knee=0.82, shadows=0.7, highlights=0.7)
+IN_GREY = Glow(reach=1, knee=0.82, evening=0.5, shadows=0.9, highlights=0.7)
+MANY_IN_GREY = replace(IN_GREY, knee=0.6)  # their sum reaches farther
 # A colour would be dull on a dark ground, and turn white on a bright one.
 IN_COLOR = Glow(
     reach=0.82,
@@ -63,7 +64,7 @@ class Picture:
         self.stains = [index for index, shading in enumerate(shadings) if shading.glows]
         self.backdrop = [index for index in range(len(shadings)) if index not in self.stains]
         self.middle = shadings[self.backdrop[0]].middle if self.backdrop else 0
-        self.glow = IN_GREY
+        self.glow = IN_GREY if len(self.stains) == 1 else MANY_IN_GREY
         if hues:
             self.glow = IN_COLOR if self.backdrop else ON_BLACK
 

@@ -3,7 +3,6 @@
 settings → scene → sample → survey → plan
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,12 +21,11 @@ from napari_scfnet.fusion.hues import Hue, choose_hues, stated_color, usual_colo
 from napari_scfnet.fusion.scene import Scene, arrange
 from napari_scfnet.fusion.settings import Settings, Stage
 from napari_scfnet.fusion.sources import Sources, choose, each, each_range, split
+from napari_scfnet.fusion.survey.gathering import sample_of, sample_of_many
 from napari_scfnet.fusion.survey.measuring import Surveyor
-from napari_scfnet.fusion.survey.sample import SAMPLED_WINDOWS, Sample, pool, take_sample
+from napari_scfnet.fusion.survey.sample import Sample
 from napari_scfnet.fusion.survey.survey import Survey
 from napari_scfnet.network.model import Model, ModelLike, load_model
-
-MANY_FIELDS = 8  # from which a survey's floors are those of the microscope, not of one image
 
 Value = TypeVar("Value")
 
@@ -105,11 +103,12 @@ def make_plan(
     used = [index for index in range(count) if weights[index] > 0]
     scene = inputs.only(used)
 
-    sample = partial(_sample, inputs, used, settings, cache, progress)
+    ranges = _pick(each_range(settings.ranges, count), used)
+    for_ranges = survey is None and None in ranges
+    sample = partial(_sample, inputs, used, for_ranges, settings, cache, progress)
     kinds = _pick(_given_kinds(settings, count), used)
-    surveyor = Surveyor(scene, sample, kinds, settings.flatten, model, settings.device, progress)
+    surveyor = Surveyor(scene, sample, kinds, settings.flatten, model, progress)
     if survey is None:
-        ranges = _pick(each_range(settings.ranges, count), used)
         key = (settings.up_to(Stage.SURVEY), used, model and model.hash)
         survey = cache.get("survey", key, partial(surveyor.measure, ranges))
     else:
@@ -159,29 +158,13 @@ def survey_together(scenes: Sequence[Scene], settings: Settings, progress: Progr
 
     A scene whose pixels cannot be read is passed over; it fails again when it is fused.
     """
-    windows = math.ceil(2 * SAMPLED_WINDOWS / len(scenes))
-    samples = []
-    failures = []
-    for number, scene in enumerate(scenes):
-        try:
-            samples.append(take_sample(scene, progress, windows, number * windows))
-        except OSError as error:
-            failures.append(error)
-    if not samples:
-        raise failures[-1]
-    first = scenes[0]
+    pooled, first, field = sample_of_many(scenes, progress)
     count = len(first.sources)
-    pooled = pool(samples)
     kinds = _given_kinds(settings, count)
-    model = model_for(settings)
     surveyor = Surveyor(
-        first, lambda: pooled, kinds, settings.flatten, model, settings.device, progress
+        first, lambda: pooled, kinds, settings.flatten, model_for(settings), progress
     )
-    survey = surveyor.measure(each_range(settings.ranges, count))
-    are_alike = len({scene.shape[2:] for scene in scenes}) == 1
-    if are_alike and len(samples) >= MANY_FIELDS:
-        return survey.changed(field=first.shape[2:])
-    return survey
+    return surveyor.measure(each_range(settings.ranges, count)).changed(field=field)
 
 
 def model_for(settings: Settings) -> Model | None:
@@ -218,13 +201,20 @@ def _colors(
 
 
 def _sample(
-    inputs: Scene, used: list[int], settings: Settings, cache: PlanCache, progress: Progress
+    inputs: Scene,
+    used: list[int],
+    for_ranges: bool,
+    settings: Settings,
+    cache: PlanCache,
+    progress: Progress,
 ) -> list[Sample]:
     """Each source is read once, and only when it first has a weight."""
-    by_source: dict[int, Sample] = cache.get("sample", settings.up_to(Stage.SCENE), dict)
+    step = "sample for ranges" if for_ranges else "sample"
+    by_source: dict[int, Sample] = cache.get(step, settings.up_to(Stage.SCENE), dict)
     unread = [index for index in used if index not in by_source]
     if unread:
-        by_source.update(zip(unread, take_sample(inputs.only(unread), progress), strict=True))
+        samples = sample_of(inputs.only(unread), progress, for_ranges=for_ranges)
+        by_source.update(zip(unread, samples, strict=True))
     return [by_source[index] for index in used]
 
 

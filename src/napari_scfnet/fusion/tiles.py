@@ -5,6 +5,7 @@ A block is small enough for the CPU's caches, and reaches a margin beyond the pa
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,6 +53,7 @@ class Tile:
         self.shape = (len(area[0]), len(area[1]))
         self.planes = len(pixels[0][0])
         self.device = device
+        self.like: dict[str, Any] = {"dtype": torch.float32, "device": device}
         self._values: list[Tensor] = []
         self._coverages: list[Tensor | None] = []
         for (values, coverage), shading in zip(pixels, shadings, strict=True):

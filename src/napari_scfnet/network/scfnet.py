@@ -43,6 +43,7 @@ class SCFNet(nn.Module):
             self.down = Conv(config.stem, width, stride=2)
             self.up = nn.Linear(width, config.stem)
             self.fine_gains = _head(config.stem, config.halvings + 1)
+        self.float()  # whatever the caller made torch's default
 
     def forward(
         self, cues: tuple[Tensor, Tensor], origin: windows.Origin, style: Tensor | int

@@ -20,19 +20,21 @@ VISIBLE = 0.02  # larger errors count squared
 FAINTEST = 0.025  # marks of less contrast are not read
 TOO_MUCH = 1.5  # times a mark's contrast
 
+KEEPING = 5.0  # weight of the marks in the backdrop, relative to the response
 BACKDROP_ENOUGH = 0.85  # the share of a mark's contrast that should arrive
 GRAIN = 1.3  # weight of noise passed, at the usual suppression
 CLEANING = 1.6  # the strength of the targets' Wiener filter, likewise
 WHITE = 0.95
+OVERFLOW = 2.5  # weight of what lies beyond black or that white, relative to the overflow
 EDGES = 4.0  # weight of edges that turn or change strength, relative to the gradient
-HALO = 0.1  # weight of changes beside the marks, relative to the response
+HALO = 0.1  # weight of changes beside the marks, relative to the marks
 SHADOW = 0.2  # weight of dark halos, likewise
 LOOK = 0.5  # weight of the base's lost coarse contrast, likewise
 LOOK_KEPT = 0.7
 DARK = 0.25
 
 STAIN_ENOUGH = 0.8
-STAIN_RESPONSE = 7.0  # relative to the backdrop's
+STAIN_KEEPING = 35.0  # weight of the marks, relative to the response
 DENOISING = 2.0  # weight of a stain's error, on a logarithmic scale
 SMALLEST_ERROR = 0.006
 SMOOTHNESS = 0.5  # weight of the error's differences between neighbours, within that
@@ -115,7 +117,7 @@ class Loss(nn.Module):
         wanted = recipe.contrast * targets.strongest_gradient(ideal)
         loss = recipe.gradient * (targets.sobel(picture) - wanted).abs().mean()
         loss = loss + recipe.gradient * EDGES * _lost_edges(picture, ideal)
-        loss = loss + recipe.overflow * (F.relu(mixed - WHITE) + F.relu(-mixed)).mean()
+        loss = loss + recipe.overflow * OVERFLOW * (F.relu(mixed - WHITE) + F.relu(-mixed)).mean()
         if not (recipe.response or recipe.noise):
             return picture, loss
 
@@ -125,7 +127,7 @@ class Loss(nn.Module):
         keeping = _response(change, twins, BACKDROP_ENOUGH) + HALO * halo
         keeping = keeping + SHADOW * _shadow(picture, ideal) + LOOK * _lost_look(picture, ideal[0])
         grain = GRAIN * recipe.noise**2 * _grain(change, elsewhere)
-        return picture, loss + recipe.response * keeping + grain
+        return picture, loss + recipe.response * KEEPING * keeping + grain
 
     def _stains(
         self, network: SCFNet, twins: Twins, noise: Noise, origin: Origin
@@ -152,7 +154,7 @@ class Loss(nn.Module):
         darkening = DARKENING * (sunk * (1 + sunk / SLACK)).mean()
         return (
             shares,
-            loss + recipe.response * STAIN_RESPONSE * response + recipe.steadiness * darkening,
+            loss + recipe.response * STAIN_KEEPING * response + recipe.steadiness * darkening,
         )
 
 

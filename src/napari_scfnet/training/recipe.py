@@ -38,11 +38,11 @@ class Recipe:
     learning_rate: float | None = None
     beta: str = "base"
     target: str = "max"
-    reconstruction: float = 0.1
+    reconstruction: float = 0.2
     gradient: float = 1.0
-    response: float = 4.0
+    response: float = 0.8
     steadiness: float = 1.3
-    overflow: float = 5.0
+    overflow: float = 2.0
     headroom: float = 0.9
     general: bool = False
 

@@ -32,7 +32,9 @@ def look_of(reading: Reading, has_range: bool) -> Look:
     cells = ranked(levels.cells)
     cell_noise = levels.noise / CELL
     if at(cells, 1) - at(cells, 0) <= 11 * cell_noise:
-        return Look.PLAIN if has_range else Look.BLANK
+        if not has_range:
+            return Look.BLANK
+        return Look.PICTURE if reading.colorful else Look.PLAIN
 
     low = at(cells, 0.005)
     span = at(cells, 0.998) - low or at(cells, 1) - at(cells, 0)

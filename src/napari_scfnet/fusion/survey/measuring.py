@@ -17,7 +17,14 @@ from napari_scfnet.fusion.survey.looks import look_of, settle
 from napari_scfnet.fusion.survey.ranges import Range
 from napari_scfnet.fusion.survey.sample import Sample
 from napari_scfnet.fusion.survey.survey import Survey, channel_names
-from napari_scfnet.fusion.survey.tones import Reading, Tone, plain_tone, shaped_tone, with_own_floor
+from napari_scfnet.fusion.survey.tones import (
+    Reading,
+    Tone,
+    plain_tone,
+    shaped_tone,
+    with_own_floor,
+    with_own_lamp,
+)
 from napari_scfnet.fusion.tiles import Tile
 from napari_scfnet.network.model import Model
 from napari_scfnet.network.windows import WINDOW
@@ -34,7 +41,6 @@ class Surveyor:
     kinds: Sequence[Kind | None]
     flatten: bool
     model: Model | None
-    device: str
     progress: Progress
 
     def measure(self, ranges: Sequence[Range | None]) -> Survey:
@@ -56,7 +62,7 @@ class Surveyor:
             fresh = self._tones(survey.ranges, inverted, kinds, survey.tones)
             survey = survey.changed(tones=fresh, style=None, model=None)
         else:
-            survey = survey.changed(tones=[self._floored(survey, i) for i in range(len(kinds))])
+            survey = survey.changed(tones=[self._fitted(survey, i) for i in range(len(kinds))])
         if self.model is None or survey.model == self.model.hash:
             return survey
         return self._with_style(survey)
@@ -95,28 +101,32 @@ class Surveyor:
 
         return self._each(tone_of, indices)
 
-    def _floored(self, survey: Survey, index: int) -> Tone:
-        """The floor of many fields serves all others of their size. Else an image has its own."""
+    def _fitted(self, survey: Survey, index: int) -> Tone:
+        """The floor of many fields serves others of their size. Else an image has its own."""
         tone = survey.tones[index]
+        if tone.kind == Kind.LIGHT:
+            return with_own_lamp(tone, self._reading(tone, index))
         if not (self._is_shaped and self.flatten and tone.kind == Kind.STAIN):
             return replace(tone, floor=())
         if tone.floor and survey.field == self.scene.shape[2:]:
             return tone
-        reading = Reading(self.sample()[index], inverted=tone.low > tone.high, mix=tone.mix)
-        return with_own_floor(tone, reading)
+        return with_own_floor(tone, self._reading(tone, index))
+
+    def _reading(self, tone: Tone, index: int) -> Reading:
+        return Reading(self.sample()[index], inverted=tone.low > tone.high, mix=tone.mix)
 
     def _with_style(self, survey: Survey) -> Survey:
         if self.model is None:
             return survey
         samples = self.sample()
         order = self.scene.order
-        evenly = np.linspace(0, len(samples[0].values) - 1, STYLE_WINDOWS)
+        evenly = np.linspace(0, samples[0].even - 1, STYLE_WINDOWS)
         chosen = np.unique(evenly.round().astype(int))
         pixels = [(samples[index].values[chosen], None) for index in order]
         # The windows lie all over the field, so none has a place on the floor.
         tones = [replace(survey.tones[index], floor=()) for index in order]
         shadings = [Shading(tone, shaped=self._is_shaped) for tone in tones]
-        device = devices.resolve(self.device)
+        device = devices.CPU  # so that every machine measures the same
         with devices.using(device):
             tile = Tile(pixels, shadings, (range(WINDOW),) * 2, (WINDOW,) * 2, device)
             style = NetworkMethod(self.model.on(device), shadings).measure_style(tile).cpu()

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ class Sample:
 
     values: np.ndarray  # (windows, Y, X) floats with RGB last, and NaN outside its field
     places: np.ndarray  # each window's top, bottom, left and right, from −1 to 1 across the field
+    even: int  # so many of the first windows are spread evenly, and the same for every source
 
 
 def take_sample(
@@ -35,12 +36,15 @@ def take_sample(
 
 def pool(samples: Iterable[list[Sample]]) -> list[Sample]:
     """For each source, one sample from those of several scenes."""
-    pooled = []
-    for parts in zip(*samples, strict=True):
-        shape = np.max([part.values.shape for part in parts], 0)[1:3]
-        values = np.concatenate([_filled(part.values, shape) for part in parts])
-        pooled.append(Sample(values, np.concatenate([part.places for part in parts])))
-    return pooled
+    return [joined(parts) for parts in zip(*samples, strict=True)]
+
+
+def joined(parts: Sequence[Sample]) -> Sample:
+    if len(parts) == 1:
+        return parts[0]
+    shape = np.max([part.values.shape for part in parts], 0)[1:3]
+    values = np.concatenate([_filled(part.values, shape) for part in parts])
+    return Sample(values, np.concatenate([part.places for part in parts]), len(values))
 
 
 def spread(within: Box, side: int, count: int, skip: int = 0) -> list[Box]:
@@ -79,7 +83,9 @@ def read_sample(scene: Scene, boxes: list[Box], progress: Progress) -> list[Samp
         for box in group
     ]
     places = 2 * np.array(edges) / np.repeat(scene.shape[2:], 2) - 1
-    return [Sample(np.concatenate(windows[index::count]), places) for index in range(count)]
+    return [
+        Sample(np.concatenate(windows[index::count]), places, len(places)) for index in range(count)
+    ]
 
 
 def _filled(values: np.ndarray, shape: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from napari_scfnet.fusion.survey.sample import Sample
 
 LUMA = np.array([0.299, 0.587, 0.114])
 MOST_BACKGROUND = 0.5
+OTHER_LAMP = 0.2  # of the range; how far the median of transmitted light may move
 NORMAL_UPTAKE = 0.1  # of the range; it stays grey
 
 
@@ -20,7 +21,7 @@ NORMAL_UPTAKE = 0.1  # of the range; it stays grey
 class Tone:
     """`low` maps to a brightness of 0 and `high` to 1; for an inverted source, `low` is larger.
 
-    All other numbers are in brightness. The last three serve a model that knows kinds, and are
+    All other numbers are in brightness. The last two serve a model that knows kinds, and are
     measured only for one.
     """
 
@@ -80,7 +81,6 @@ def shaped_tone(reading: Reading, kind: Kind, given: Range | None, *, flatten: b
     low, high = limits or ranges.plain_range(levels)
     return replace(
         _tone(reading, kind, (low, high), None if given else ground),
-        middle=(at(levels.pixels, 0.5) - low) / (high - low),
         noise=(0, 0) if kind.is_backdrop else levels.noise_model(low, high),
         floor=_floor(background if flatten else None, high - low),
     )
@@ -89,6 +89,18 @@ def shaped_tone(reading: Reading, kind: Kind, given: Range | None, *, flatten: b
 def with_own_floor(tone: Tone, reading: Reading) -> Tone:
     background = find_background(reading.levels, reading.places)
     return replace(tone, floor=_floor(background, abs(tone.high - tone.low)))
+
+
+def with_own_lamp(tone: Tone, reading: Reading) -> Tone:
+    """The range of transmitted light follows a lamp or an exposure that is clearly another."""
+    if tone.middle is None:
+        return tone
+    span = tone.high - tone.low
+    then = tone.low + tone.middle * span
+    now = reading.sign * at(reading.levels.pixels, 0.5)
+    if abs(now - then) <= OTHER_LAMP * abs(span) or min(now, then) <= 0:
+        return tone
+    return replace(tone, low=tone.low * now / then, high=tone.high * now / then)
 
 
 def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> Tone:
@@ -101,6 +113,7 @@ def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> 
         background=min(max(background, 0), MOST_BACKGROUND),
         mix=reading.mix,
         colorful=reading.colorful,
+        middle=(at(reading.levels.pixels, 0.5) - low) / (high - low),
     )
 
 

@@ -1,0 +1,99 @@
+"""Kinds, the base and hues, from metadata, names and pixels."""
+
+import numpy as np
+import pytest
+from conftest import lab, specimen
+
+from napari_scfnet import Stack, fuse, guess_base, survey
+from napari_scfnet.cli.demo import sample
+from napari_scfnet.core.kinds import Kind
+from napari_scfnet.fusion import dyes
+from napari_scfnet.fusion.hues import usual_colors
+
+
+def stacks(*names):
+    return [Stack(np.zeros((2, 2)), name=name, channels=[name]) for name in names]
+
+
+def kinds_of(sources, **options):
+    return [tone.kind for tone in survey(sources, **options).tones]
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("light", ["Brightfield", "BF", "TL-20", "Phase Contrast", "ph3", "DIC", "T-PMT"]),
+        ("stain", ["DAPI", "H2B-mCherry", "w2GFP", "Alexa Fluor 594", "488 nm", "Cy5"]),
+        ("anatomy", ["CT", "T1", "sub-01_T2w", "FLAIR"]),
+        ("uptake", ["PET", "spect"]),
+        (None, ["ch1", "Phalloidin", "PET-CT", "Transferrin", "well_t1"]),
+    ],
+)
+def test_names(kind, names):
+    assert [dyes.stated_kinds(stacks(name))[0] for name in names] == [kind] * len(names)
+
+
+def test_the_beginning_that_all_names_share_says_nothing():
+    files = [Stack(np.zeros((2, 2)), name=f"GFP_screen_{end}") for end in ("w1", "phase")]
+    assert dyes.stated_kinds(files) == [None, "light"]
+
+
+def test_the_user_overrules_metadata_which_overrules_names_which_overrule_pixels():
+    light, stain = specimen()
+    sources = [Stack(light, name="GFP"), Stack(stain, name="DAPI", kinds=[Kind.UPTAKE])]
+    assert kinds_of(sources) == ["stain", "uptake"]
+    assert kinds_of(sources, kinds=[None, "light"]) == ["stain", "light"]
+    assert [source["kind"] for source in fuse(sources).record["sources"]] == ["stain", "uptake"]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["cells"], ["light", "stain", "stain"]),
+        (["spheroid"], ["stain", "stain"]),
+        (["phantom-ct"], ["anatomy"]),
+    ],
+)
+def test_pixels_tell_the_samples_apart_in_any_order(names, expected):
+    (stack,) = map(sample, names)
+    planes = list(stack.load()) if "C" in stack.axes else [stack.load()] * 2
+    expected = (expected * 2)[: len(planes)]
+    assert kinds_of(planes) == expected
+    assert kinds_of(planes[::-1]) == expected[::-1]
+
+
+@pytest.mark.parametrize(
+    ("names", "base"),
+    [(["DAPI", "GFP", "Phase"], 2), (["PET", "scan"], 1), (["a", "b"], 0), (["GFP", "DAPI"], 0)],
+)
+def test_the_base(names, base):
+    assert guess_base(stacks(*names)) == base
+    assert fuse(stacks(*names), method="max").record["settings"]["base"] == names[base]
+
+
+def test_ct_gets_a_soft_tissue_window_and_uptake_a_range_that_holds_its_tumours():
+    ct, pet = sample("phantom-ct"), sample("phantom-pet")
+    window, (_, high) = survey([ct, pet]).ranges
+    assert window == (-160, 240)
+    assert high > 0.8 * pet.load().max()
+
+
+def test_hues_come_from_the_user_then_the_dye_then_the_wavelength_then_the_palette():
+    sources = stacks("Phase", "DAPI", "GFP", "FITC", "x", "Cy5")
+    sources[4] = Stack(np.zeros((2, 2)), name="x", wavelengths=[610])
+    kinds = [Kind.LIGHT, *[Kind.STAIN] * 5]
+    colors = usual_colors(sources, kinds, [None] * 5 + ["yellow"], 0)
+    assert colors[:3] == [None, dyes.BLUE, dyes.GREEN]
+    assert colors[4:] == [dyes.RED, "yellow"]
+    assert colors[3] not in (None, *colors[:3], dyes.RED)
+
+
+def test_five_stains_lie_well_apart():
+    spots = np.kron(np.eye(5), np.ones((30, 30)))
+    stains = [np.where(np.arange(150) // 30 == index, 0.7 * spots, 0) for index in range(5)]
+    options = {"kinds": ["light"] + ["stain"] * 5, "ranges": (0, 1), "dtype": "f4"}
+    picture = lab(fuse([np.full((150, 150), 0.5), *stains], color=True, **options))
+    centres = picture[np.arange(15, 150, 30), np.arange(15, 150, 30)]
+    angles = np.sort(np.degrees(np.arctan2(centres[:, 2], centres[:, 1])) % 360)
+    assert np.diff(angles, append=angles[0] + 360).min() > 38
+    assert np.hypot(centres[:, 1], centres[:, 2]).min() > 25
