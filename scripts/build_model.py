@@ -22,7 +22,7 @@ from napari_scfnet.fusion.plan import make_scene
 from napari_scfnet.network.catalog import SHIPPED
 from napari_scfnet.network.config import GENERAL
 
-STEPS = 9000
+STEPS = 8000
 SIMULATED = 320
 COPIES = {"cell_painting": 8, "ms_brain": 60, "sts_petct": 5}  # of each image, beside those
 

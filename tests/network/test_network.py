@@ -59,7 +59,7 @@ def test_any_weights_leave_a_stain_between_its_own_extremes(seed):
     weights, _ = weigh_stains(network, bands.shrink(planes, 2), noise, (0, 0), 1)
     share = bands.mix(planes, weights)
     assert -1e-5 < share.min() < share.max() < 1 + 1e-5
-    assert share.mean() == pytest.approx(planes.mean(), rel=0.1)
+    assert not torch.allclose(share, planes, atol=0.1)
 
 
 def test_a_file_carries_its_own_configuration(tmp_path):

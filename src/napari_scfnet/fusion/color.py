@@ -46,7 +46,7 @@ OFFSET = 0.055
 PALEST = 0.45  # a brighter ground pales the colours no further
 DIMMEST = 0.02  # on black, colours come in up to this share
 FULL_HUE = 0.33  # about that of a screen's purest colours
-PUREST = 0.5
+PUREST = 1.12  # times its own colour
 TINY = 1e-6
 
 
@@ -76,6 +76,7 @@ def tint(
     mixed = shares[0].new_zeros(2, *shares[0].shape)
     squares = torch.full_like(shares[0], TINY**2)
     ground = torch.zeros_like(squares)
+    purity = torch.zeros_like(squares)
     for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):
         if hue.is_ground:
             ground += share
@@ -88,17 +89,19 @@ def tint(
         if hue.is_ground:
             continue
         amount = _eased((share - hue.background).relu_(), mixing.faint)
+        if hue.strength != 1 and mixing.is_even:
+            amount *= hue.strength
         squares.addcmul_(amount, amount)
+        purity.add_(amount, alpha=_purity(hue))
         if index in own:
             mixed.addcmul_(amount, hue_of(own[index]))
         else:
             mixed.addcmul_(amount, _look_up(hue, share, mixing.is_even))
-    divisor = (
-        squares.sqrt_().mul_(mixing.spread).add_(ground.clamp_(max=PALEST), alpha=mixing.paling)
-    )
-    if mixing.is_even:  # beyond the purest colours, the hue itself would drift
+    root = squares.sqrt_()
+    divisor = torch.add(root * mixing.spread, ground.clamp_(max=PALEST), alpha=mixing.paling)
+    if mixing.is_even and not own:  # a stain that grew purer than its own colour would change hue
         length = torch.addcmul(mixed[0].square(), mixed[1], mixed[1]).sqrt_()
-        divisor = torch.maximum(divisor, length.mul_(1 / PUREST))
+        divisor = torch.maximum(divisor, length.mul_(root).div_(purity.add_(TINY)))
     mixed /= divisor.clamp_(min=DIMMEST)
     cones = _times("hue to cones", mixed).add_(1).pow_(3).sub_(1)
     linear = _times("excess and luminance", cones)
@@ -107,11 +110,11 @@ def tint(
 
 def as_light_as(grey: Tensor, tint: Tensor) -> Tensor:
     """RGB with exactly the lightness of `grey`. Where a screen cannot show it, the colour pales."""
-    lifted = grey + OFFSET
+    lifted = (3 * grey).clamp_(TINY, OFFSET).add_(grey)  # near black, sRGB is no power
     headroom = _power((1 + OFFSET) / lifted, GAMMA).sub_(1).clamp_(min=TINY)
     excess = torch.maximum(tint.amax(0).div_(headroom), tint.amin(0).neg_()).clamp_(min=1)
     factors = _power(tint.div_(excess).add_(1), 1 / GAMMA)
-    return torch.addcmul(grey, lifted, factors.sub_(1)).clamp_(0, 1)
+    return torch.addcmul(grey, lifted - TINY, factors.sub_(1)).clamp_(0, 1)
 
 
 def as_bright_as(grey: Tensor, tint: Tensor) -> Tensor:
@@ -145,6 +148,13 @@ def _look_up(hue: Hue, share: Tensor, is_even: bool) -> Tensor:
     places = share.clamp(0, 1).mul_(table.shape[1] - 1)
     rows = places.long().clamp_(max=table.shape[1] - 2)
     return table[:, rows].lerp_(table[:, rows + 1], places - rows)
+
+
+@lru_cache(256)
+def _purity(hue: Hue) -> float:
+    if hue.table is None:
+        return FULL_HUE
+    return PUREST * float(_table(hue, False, torch.device("cpu")).norm(dim=0).max())
 
 
 @lru_cache(256)

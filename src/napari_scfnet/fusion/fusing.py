@@ -49,7 +49,7 @@ def fuse(
     model
         A name, a file, or what `train` returned.
     ranges
-        For each source, the (low, high) that map to black and bright, or None to have them measured.
+        For each source, the (low, high) that map to black and bright, or None to measure them.
         A single (low, high) serves all sources.
     survey
         Kinds, ranges, noise and style from `survey`, instead of measuring them on these sources.

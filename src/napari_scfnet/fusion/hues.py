@@ -16,6 +16,7 @@ from napari_scfnet.fusion.survey.tones import Tone
 # Green with magenta first, which tell apart with every kind of colour blindness.
 PALETTE = ("#00ff00", "#ff00c0", "#0010ff", "#ff9c00", "#00e0ff", "#ffff00", "#ff0000", "#9000ff")
 UPTAKE = "hot"
+TINTED = 0.25  # anatomy that was given no colour is only tinted, so that it keeps its look
 NEAREST = 25  # degrees; a dye's colour gives way if another source has one this near
 LEAST_LIGHTNESS = 0.55  # a screen's pure blue would be too dark to see
 
@@ -26,6 +27,7 @@ class Hue:
 
     table: np.ndarray | None
     background: float = 0  # the brightness up to which it has no colour
+    strength: float = 1
     is_ground: bool = False  # it lies under the others' colours, and is grey or a picture
 
     @property
@@ -81,8 +83,9 @@ def choose_hues(
             continue
         if given is None and is_backdrop and tones[base].colorful:
             color = None
+        strength = TINTED if is_backdrop and given is None else 1
         table = _table("white" if color is None else color)
-        hues.append(Hue(table, tone.background, is_ground=bool(np.all(table == 1))))
+        hues.append(Hue(table, tone.background, strength, is_ground=bool(np.all(table == 1))))
     return hues
 
 

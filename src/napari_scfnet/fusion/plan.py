@@ -13,12 +13,13 @@ import numpy as np
 from napari_scfnet.core.errors import RangesWithSurveyError
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.notes import note
+from napari_scfnet.core.parallel import has_cluster
 from napari_scfnet.core.progress import Progress, quiet
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.brightness import Shading
 from napari_scfnet.fusion.dyes import stated_kinds
 from napari_scfnet.fusion.hues import Hue, choose_hues, stated_color, usual_colors
-from napari_scfnet.fusion.scene import Scene, arrange
+from napari_scfnet.fusion.scene import Scene, arrange, check_inverted
 from napari_scfnet.fusion.settings import Settings, Stage
 from napari_scfnet.fusion.sources import Sources, choose, each, each_range, split
 from napari_scfnet.fusion.survey.gathering import sample_of, sample_of_many
@@ -90,7 +91,8 @@ def make_plan(
     cache = cache or PlanCache()
     check_ranges(settings, survey)
     model = model_for(settings)
-    devices.resolve(settings.device)  # one that is not there is refused before the slow steps
+    if not has_cluster():  # whose workers have their own
+        devices.resolve(settings.device)  # one that is not there is refused before the slow steps
     devices.note_cores()
 
     if isinstance(sources, Scene):
@@ -112,7 +114,9 @@ def make_plan(
         key = (settings.up_to(Stage.SURVEY), used, model and model.hash)
         survey = cache.get("survey", key, partial(surveyor.measure, ranges))
     else:
-        survey = surveyor.complete(survey.matched(inputs).only(used, scene.base))
+        matched = survey.matched(inputs)
+        check_inverted(inputs, settings, matched.ranges)
+        survey = surveyor.complete(matched.only(used, scene.base))
 
     stated, usual = _colors(inputs, used, survey, settings)
     hues = choose_hues(survey.tones, stated, usual, scene.base) if settings.color else []

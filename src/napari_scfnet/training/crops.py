@@ -36,7 +36,7 @@ def own_images(draw: Draw, rng: np.random.Generator) -> list[Crop]:
 
 def mixed_images(draw: Draw, rng: np.random.Generator) -> list[Crop]:
     """Windows for a model that must serve any modalities: a backdrop beside unrelated stains."""
-    rivals = 3 if rng.random() < 0.15 else 2
+    rivals = 3 if rng.random() < 0.25 else 2
     count = round(GENERAL_BACKDROP_PLANES / rivals)
     images = []
     for _ in range(count):

@@ -29,8 +29,8 @@ OVERFLOW = 2.5  # weight of what lies beyond black or that white, relative to th
 EDGES = 4.0  # weight of edges that turn or change strength, relative to the gradient
 HALO = 0.1  # weight of changes beside the marks, relative to the marks
 SHADOW = 0.2  # weight of dark halos, likewise
-LOOK = 0.5  # weight of the base's lost coarse contrast, likewise
-LOOK_KEPT = 0.7
+CANCELLING = 7.0  # weight of coarse contrast that is cancelled, likewise
+UNCANCELLED = 0.8
 DARK = 0.25
 
 STAIN_ENOUGH = 0.8
@@ -42,7 +42,7 @@ ON_BLACK = 1.0  # how much more an error shows on black, where it takes a colour
 NEAR_BLACK = 0.06
 DETECTABLE = (3.0, 5.0)  # signal to noise over which a mark comes to count
 LOCALLY_DETECTABLE = (1.1, 1.5)  # the same for a single pixel of its core
-DARKENING = 12.0  # weight of a stain that sinks as more is added, relative to the steadiness
+DARKENING = 30.0  # weight of a stain that sinks as more is added, relative to the steadiness
 SLACK = 0.004
 
 
@@ -125,7 +125,9 @@ class Loss(nn.Module):
         elsewhere = twins.planted.abs() < SLACK
         halo = (change.abs() * elsewhere).mean()
         keeping = _response(change, twins, BACKDROP_ENOUGH) + HALO * halo
-        keeping = keeping + SHADOW * _shadow(picture, ideal) + LOOK * _lost_look(picture, ideal[0])
+        keeping = (
+            keeping + SHADOW * _shadow(picture, ideal) + CANCELLING * _cancelled(picture, ideal)
+        )
         grain = GRAIN * recipe.noise**2 * _grain(change, elsewhere)
         return picture, loss + recipe.response * KEEPING * keeping + grain
 
@@ -223,8 +225,12 @@ def _shadow(picture: Tensor, sources: Tensor) -> Tensor:
     return (is_dark * sunk * (1 + sunk / VISIBLE)).mean()
 
 
-def _lost_look(picture: Tensor, base: Tensor) -> Tensor:
-    """How much of the base's plain, coarse contrast another source has cancelled."""
-    own = targets.blur(base, 2) - targets.blur(base, 10)
-    shown = targets.blur(picture, 2) - targets.blur(picture, 10)
-    return F.relu(LOOK_KEPT * own.abs() - shown * own.sign() - VISIBLE).mean()
+def _cancelled(picture: Tensor, sources: Tensor) -> Tensor:
+    """How much plain, coarse contrast is lost where sources run against each other."""
+    own = targets.blur(sources, 2) - targets.blur(sources, 14)
+    shown = targets.blur(picture, 2) - targets.blur(picture, 14)
+    way = targets.vote(own)[0].sign()
+    wanted = (own * way).amax(0)
+    is_opposed = (own * way).amin(0) < -VISIBLE
+    lost = (F.relu(UNCANCELLED * wanted - shown * way - VISIBLE) * is_opposed).mean()
+    return lost * (len(sources) - 1) ** 2  # the more there are, the likelier they are to cancel

@@ -7,6 +7,8 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 SHOULDER = 0.6
+BASE_VOTES = 1.6
+OUTVOTED = 0.4
 REACH = 2.0  # pixels over which a source must be the strongest
 
 
@@ -51,7 +53,17 @@ def leave_headroom(target: Tensor, headroom: float) -> Tensor:
 
 
 def strongest_gradient(sources: Tensor) -> Tensor:
-    """At each pixel, the gradient of the source with the most contrast around it."""
+    """At each pixel, the gradient of the source with the most contrast around it.
+
+    Where sources run against each other, those that are outvoted count for less.
+    """
     gradients = sobel(sources)
-    winner = blur(gradients.square().sum(0).sqrt(), REACH).max(0, keepdim=True).indices
+    agreement = blur((gradients * vote(gradients, 1)).sum(0), REACH)
+    strength = blur(gradients.square().sum(0).sqrt(), REACH)
+    winner = strength.where(agreement >= 0, OUTVOTED * strength).max(0, keepdim=True).indices
     return gradients.gather(1, winner.expand(2, 1, -1, -1, -1))[:, 0]
+
+
+def vote(contrasts: Tensor, axis: int = 0) -> Tensor:
+    """The sum over the sources, in which the base counts for more, so that it keeps its look."""
+    return contrasts.sum(axis, keepdim=True) + (BASE_VOTES - 1) * contrasts.narrow(axis, 0, 1)

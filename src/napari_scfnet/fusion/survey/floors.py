@@ -17,6 +17,7 @@ BELOW_IT = 0.03  # and the most that may lie clearly below
 TOLERANCE = 0.025  # of the stain's span; a block this near the floor lies on it
 MOST_FALLOFF = 5  # the brightest background over the darkest; no lens is worse
 SLIGHT = 0.25  # of the objects' height; a lower floor is plausible whatever its falloff
+EVEN = 0.008  # of the stain's span; a lower floor is not worth taking away
 MOST_BLOCKS = 1024  # in the first fit
 
 
@@ -77,7 +78,7 @@ def find_background(levels: Levels, places: np.ndarray) -> Background:
     if _is_background(rest, tolerance, y, x) and _is_plausible(surface, rest, darkest / span):
         departure = np.append(0, span * floor[1:])
         roughness = _roughness(rest[is_on])
-        if np.ptp(surface) > max(0.005, 2 * roughness):
+        if np.ptp(surface) > max(EVEN, 3 * roughness):
             return Background(darkest + span * floor[0], span * roughness, departure, places)
 
     level = _settled(design[:, :1], heights, np.zeros(1), tolerance)[0]

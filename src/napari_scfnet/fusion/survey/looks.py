@@ -19,6 +19,7 @@ class Look(Enum):
     GLOWING_SMOOTHLY = auto()  # the same with no fine detail
     BODY = auto()  # one solid thing on true black
     FIELD = auto()  # fine detail on an even, bright ground
+    DENSE = auto()  # no empty ground, but busiest where it is bright, as stains are
     SCENE = auto()  # large areas of all brightnesses
     STREET = auto()  # edges everywhere that are upright or level, as no specimen has them
     PICTURE = auto()  # a colour photograph, or a stained section under white light
@@ -62,23 +63,32 @@ def look_of(reading: Reading, has_range: bool) -> Look:
     if is_ground_darkest or is_dense_stain or is_faint_stain:
         return Look.GLOWING_SMOOTHLY if _is_smooth(levels) else Look.GLOWING
     is_even = blocks.size and blocks.std() < 0.72 * scaled.std()
-    return Look.FIELD if is_even and np.mean(scaled < 0.1) < 0.04 else Look.SCENE
+    if is_even and np.mean(scaled < 0.1) < 0.04:
+        return Look.FIELD
+    return Look.DENSE if is_busier_where_bright else Look.SCENE
 
 
 def settle(known: Sequence[Kind | None], looks: Sequence[Look | None], base: int) -> list[Kind]:
     """Complete the kinds. One look is often open, but a microscope's channels come together."""
-    has_light = Kind.LIGHT in known or Look.FIELD in looks
+    light = None if Kind.LIGHT in known or Look.FIELD in looks else _likeliest_light(looks, base)
     is_microscopy = _is_microscopy(known, looks, base)
 
     def kind_of(index: int, look: Look | None) -> Kind:
         if look == Look.PICTURE or not is_microscopy:
             is_uptake = look == Look.GLOWING_SMOOTHLY and index != base
             return Kind.UPTAKE if is_uptake else Kind.ANATOMY
-        if index == base and not has_light and look in (Look.SCENE, Look.STREET, Look.PLAIN):
-            return Kind.LIGHT
-        return Kind.LIGHT if look == Look.FIELD else Kind.STAIN
+        return Kind.LIGHT if look == Look.FIELD or index == light else Kind.STAIN
 
     return [kind or kind_of(index, looks[index]) for index, kind in enumerate(known)]
+
+
+def _likeliest_light(looks: Sequence[Look | None], base: int) -> int | None:
+    """Users put transmitted light first, so less evidence will do for the base."""
+    if looks[base] in (Look.SCENE, Look.DENSE, Look.STREET, Look.PLAIN):
+        return base
+    if looks[base] != Look.BLANK and Look.SCENE in looks:
+        return looks.index(Look.SCENE)
+    return None
 
 
 def _is_microscopy(known: Sequence[Kind | None], looks: Sequence[Look | None], base: int) -> bool:

@@ -22,6 +22,7 @@ from napari_scfnet.fusion.survey.sample import Sample, joined, read_sample, spre
 from napari_scfnet.network.windows import WINDOW
 
 REGION = 512  # pixels a side
+REGION_WINDOWS = (REGION // WINDOW) ** 2
 READ = 1024  # at once
 PATCH = 16
 SUBSTANTIAL = 8  # patches; anything smaller in a region may be dirt
@@ -87,7 +88,8 @@ def widened(sample: Sample, finds: list[Find], index: int) -> Sample:
     parts = [sample]
     for kind, find in enumerate(finds):
         if wanted[kind]:
-            windows = spread(find.region, WINDOW, (REGION // WINDOW) ** 2)
+            windows = spread(find.region, WINDOW, REGION_WINDOWS)
+            windows *= REGION_WINDOWS // len(windows)  # a small region counts as much
             parts += read_sample(find.scene.only([index]), windows, quiet)
     return replace(joined(parts), even=sample.even)
 
