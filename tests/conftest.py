@@ -3,13 +3,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import settings
+from hypothesis import Phase, settings
 from scipy import ndimage
 from skimage.color import gray2rgb, rgb2lab
 
 SHARED = Path(__file__).parents[2] / "shared"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")
 
 

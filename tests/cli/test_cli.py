@@ -250,7 +250,7 @@ def test_compare_writes_a_table_and_a_picture(tmp_path, well):
         tmp_path / "a.png",
     )
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["method", "max", "add"]
-    assert (tmp_path / "a.csv").read_text().startswith("method,kept,")
+    assert (tmp_path / "a.csv").read_text().startswith("method,seen,graded,cast,kept,")
     with Image.open(tmp_path / "a.png") as picture:
         assert picture.width > 2 * 170
 

@@ -193,7 +193,10 @@ def test_a_survey_serves_only_what_it_measured():
 
 def test_the_record_says_how_a_result_was_made():
     fused = fuse(
-        [Stack(source) for source in specimen()], ranges=[None, (100, 900)], weights=[1, 2]
+        [Stack(source) for source in specimen()],
+        ranges=[None, (100, 900)],
+        weights=[1, 2],
+        flatten=False,
     )
     assert fused.record["model"] == {"name": "general", "sha256": load_model("general").hash}
     assert fused.record["sources"][1] == {

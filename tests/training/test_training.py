@@ -85,7 +85,7 @@ def test_a_diverging_loss_stops_with_the_last_good_checkpoint(tmp_path, monkeypa
         {"target": "separate"},
         {"weights": [1, 0.5]},
         {"noise": 0},
-        {"base": 1},
+        {"kinds": ["anatomy", "anatomy"]},
     ],
 )
 def test_each_option_changes_what_is_learned(options):
@@ -133,7 +133,7 @@ def test_patches_are_drawn_where_there_is_signal():
     base, other = specimen((384, 4 * 384))
     other[:, 384:] = 100
     pool, rng = Pool([part_of([base, other], Settings())]), np.random.default_rng(0)
-    assert np.mean([has_signal(pool.draw(rng)) for _ in range(100)]) > 0.55
+    assert np.mean([has_signal(pool.draw(rng).planes) for _ in range(100)]) > 0.55
 
 
 def test_strokes_become_stamps_of_what_lies_under_them():

@@ -48,7 +48,6 @@ def test_the_widgets_open_without_torch():
     assert not loads_torch("import napari_scfnet.widgets.fuse.widget")
 
 
-@pytest.mark.xfail(strict=True, reason="fusion/hues.py imports Tone, and torch with it")
 def test_the_reader_needs_no_torch():
     assert not loads_torch("from napari_scfnet.widgets.layers.samples import cells; cells()")
 

@@ -23,7 +23,7 @@ from napari_scfnet.formats.output.fingerprint import InputWatch
 from napari_scfnet.formats.output.safety import check_apart
 from napari_scfnet.formats.registry import ENDINGS, WRITERS
 from napari_scfnet.formats.writing import check_output
-from napari_scfnet.fusion.settings import METHODS, SOURCE_SETTINGS, Settings
+from napari_scfnet.fusion.settings import SOURCE_SETTINGS, Settings
 from napari_scfnet.fusion.sources import choose, split
 from napari_scfnet.fusion.wording import describe_moves
 from napari_scfnet.network.catalog import SUFFIX
@@ -116,12 +116,12 @@ def fuse(
 @options.sources
 @options.model
 @options.region
-@click.option("--methods", type=options.Listed("METHOD,..."), default=",".join(METHODS))
+@click.option("--methods", type=options.Listed("METHOD,..."), help="By default all, and blend.")
 @click.option("--csv", type=FILE, help="Save the table to this file.")
 @click.option("--picture", type=FILE, help="Save a PNG of the results side by side.")
 @options.overwrite
 def compare(
-    methods: list[str],
+    methods: list[str] | None,
     region: dict[str, int | slice],
     csv: Path | None,
     picture: Path | None,
@@ -138,7 +138,9 @@ def compare(
         if "model" in keywords and "scfnet" not in methods:
             note("The model has no effect, since scfnet is not among the methods.")
         stacks = inputs.read()
-        table = api.compare(stacks, methods=methods, region=region, progress=progress, **keywords)
+        if methods:
+            keywords["methods"] = methods
+        table = api.compare(stacks, region=region, progress=progress, **keywords)
         if csv:
             table.save_csv(inputs.checked_output(csv, stacks), overwrite=overwrite)
         if picture:

@@ -69,10 +69,10 @@ ON_BLACK = Mixing(spread=0.95, paling=0.8, faint=0.03, is_even=False)
 PLAIN = Mixing(spread=1, paling=0.25, faint=0.02, is_even=False)
 
 
-def tint(
+def mix(
     shares: Sequence[Tensor], hues: Sequence[Hue], own: dict[int, Tensor], mixing: Mixing
 ) -> Tensor:
-    """Of the shares together. `own` holds the R, G and B of those that bring their own colours."""
+    """The hue of the shares together. `own` holds the R, G and B of those that bring their own."""
     mixed = shares[0].new_zeros(2, *shares[0].shape)
     squares = torch.full_like(shares[0], TINY**2)
     ground = torch.zeros_like(squares)
@@ -102,26 +102,36 @@ def tint(
     if mixing.is_even and not own:  # a stain that grew purer than its own colour would change hue
         length = torch.addcmul(mixed[0].square(), mixed[1], mixed[1]).sqrt_()
         divisor = torch.maximum(divisor, length.mul_(root).div_(purity.add_(TINY)))
-    mixed /= divisor.clamp_(min=DIMMEST)
-    cones = _times("hue to cones", mixed).add_(1).pow_(3).sub_(1)
+    return mixed.div_(divisor.clamp_(min=DIMMEST))
+
+
+def as_light_as(grey: Tensor, hue: Tensor) -> Tensor:
+    """RGB with exactly the lightness of `grey`. Where a screen cannot show it, the colour pales."""
+    offset = (3 * grey).clamp_(max=OFFSET)  # near black, sRGB is no power
+    lifted = offset.add_(grey)
+    headroom = _power((1 + OFFSET) / (lifted + TINY), GAMMA).sub_(1).clamp_(min=TINY)
+    # Paling in Oklab keeps the hue, and comes close. Paling the tint then makes it exact.
+    tint = _tint(hue / _excess(_tint(hue), headroom))
+    factors = _power(tint.div_(_excess(tint, headroom)).add_(1), 1 / GAMMA)
+    return torch.addcmul(grey, lifted, factors.sub_(1)).clamp_(0, 1)
+
+
+def as_bright_as(grey: Tensor, hue: Tensor) -> Tensor:
+    """RGB whose largest is `grey`."""
+    linear = _tint(hue).add_(1)
+    factors = _power(linear.div_(linear.amax(0)), 1 / GAMMA)
+    return torch.addcmul(grey, grey + OFFSET, factors.sub_(1)).clamp_(0, 1)
+
+
+def _tint(hue: Tensor) -> Tensor:
+    cones = _times("hue to cones", hue).add_(1).pow_(3).sub_(1)
     linear = _times("excess and luminance", cones)
     return linear[:3].div_(linear[3].add_(1).clamp_(min=0.05))
 
 
-def as_light_as(grey: Tensor, tint: Tensor) -> Tensor:
-    """RGB with exactly the lightness of `grey`. Where a screen cannot show it, the colour pales."""
-    lifted = (3 * grey).clamp_(TINY, OFFSET).add_(grey)  # near black, sRGB is no power
-    headroom = _power((1 + OFFSET) / lifted, GAMMA).sub_(1).clamp_(min=TINY)
-    excess = torch.maximum(tint.amax(0).div_(headroom), tint.amin(0).neg_()).clamp_(min=1)
-    factors = _power(tint.div_(excess).add_(1), 1 / GAMMA)
-    return torch.addcmul(grey, lifted - TINY, factors.sub_(1)).clamp_(0, 1)
-
-
-def as_bright_as(grey: Tensor, tint: Tensor) -> Tensor:
-    """RGB whose largest is `grey`."""
-    linear = tint.add_(1)
-    factors = _power(linear.div_(linear.amax(0)), 1 / GAMMA)
-    return torch.addcmul(grey, grey + OFFSET, factors.sub_(1)).clamp_(0, 1)
+def _excess(tint: Tensor, headroom: Tensor) -> Tensor:
+    """How many times a tint reaches past white or black; at least 1."""
+    return torch.maximum(tint.amax(0).div_(headroom), tint.amin(0).neg_()).clamp_(min=1)
 
 
 def hue_of(rgb: Tensor) -> Tensor:

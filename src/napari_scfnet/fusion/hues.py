@@ -4,14 +4,16 @@ import colorsys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.dyes import dye_colors
-from napari_scfnet.fusion.survey.tones import Tone
+
+if TYPE_CHECKING:  # napari's reader gives layers these colours, and should not load torch
+    from napari_scfnet.fusion.survey.tones import Tone
 
 # Green with magenta first, which tell apart with every kind of colour blindness.
 PALETTE = ("#00ff00", "#ff00c0", "#0010ff", "#ff9c00", "#00e0ff", "#ffff00", "#ff0000", "#9000ff")
@@ -72,7 +74,7 @@ def usual_colors(
 
 
 def choose_hues(
-    tones: Sequence[Tone], stated: Sequence[Any], usual: Sequence[Any], base: int
+    tones: Sequence["Tone"], stated: Sequence[Any], usual: Sequence[Any], base: int
 ) -> list[Hue]:
     """Beside a base with colours of its own, anatomy without any adds brightness alone."""
     hues = []
@@ -99,8 +101,12 @@ def _next_color(taken: Sequence[Any]) -> str:
 
 def _distance(color: Any, taken: Sequence[Any]) -> float:
     """In degrees of hue, to the nearest that is taken."""
-    turns = [_angle(other) - _angle(color) for other in taken if other is not None]
+    turns = [_angle(other) - _angle(color) for other in taken if _has_hue(other)]
     return min((abs((turn + 180) % 360 - 180) for turn in turns), default=180)
+
+
+def _has_hue(color: Any) -> bool:
+    return color is not None and bool(np.any(_table(color) < 1))
 
 
 def _angle(color: Any) -> float:

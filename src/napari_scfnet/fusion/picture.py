@@ -18,6 +18,7 @@ from napari_scfnet.network.tone import WHITE_KNEE, bound, roll_off
 
 LEAST_ROOM = 0.6  # above a backdrop that is bright already
 LEAST_WAY = 0.22  # from the backdrop's lightness to that of a stain's full colour
+BEYOND_FULL = 0.1  # the most that a stain grows lighter than its full colour, and paler
 LEAST_FACTOR = 0.2  # that the backdrop may put on the stains
 BLACKNESS = 1e4  # so large that it takes sources that are exactly black
 
@@ -85,8 +86,8 @@ class Picture:
         if not self.hues:
             return grey[None]
         if self.is_shaped:
-            return color.as_light_as(grey, color.tint(shares, self.hues, own, self.glow.mixing))
-        return color.as_bright_as(grey, color.tint(shares, self.hues, own, color.PLAIN))
+            return color.as_light_as(grey, color.mix(shares, self.hues, own, self.glow.mixing))
+        return color.as_bright_as(grey, color.mix(shares, self.hues, own, color.PLAIN))
 
     def _backdrop(
         self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]
@@ -106,6 +107,8 @@ class Picture:
         """What the stains add to the backdrop's lightness."""
         total = self._lightness(shares)
         room = self.glow.reach * max(1 - self.middle, LEAST_ROOM)
+        if self.hues:
+            room = min(room, max(map(self._way, self.stains)) + BEYOND_FULL)
         added = roll_off(total, self.glow.knee * room, room)
         if not self.backdrop:
             return added
@@ -123,7 +126,9 @@ class Picture:
             return sum(others, first)
         squares = torch.zeros_like(shares[0])
         for index in self.stains:
-            way = max(self.hues[index].lightness - self.middle, LEAST_WAY)
-            lift = self.glow.lift * way / len(self.stains) ** self.glow.crowding
+            lift = self.glow.lift * self._way(index) / len(self.stains) ** self.glow.crowding
             squares.addcmul_(shares[index], shares[index], value=lift**2)
         return squares.sqrt_()
+
+    def _way(self, index: int) -> float:
+        return max(self.hues[index].lightness - self.middle, LEAST_WAY)

@@ -103,12 +103,15 @@ def arrange(sources: Sources, settings: Settings, progress: Progress) -> Scene:
     if settings.project:
         stacks = [project(stack, lowest=stack.inverted) for stack in stacks]
     grid = grids.common_grid(stacks[base], stacks)
+    is_registered = bool(settings.align or settings.drift)
     placed = []
     for index, stack in enumerate(stacks):
-        matrix = np.eye(4) if index == base else grids.pixel_map(grid, stack)
+        matrix = np.eye(4)
+        if index != base:
+            matrix = grids.pixel_map(grid, stack, to_register=is_registered)
         grids.check_overlap(grid, stack, matrix)
         source = Source(stack, grid, matrix[None])
-        if index != base and (settings.align or settings.drift):
+        if index != base and is_registered:
             source = _registered(source, stacks[base], settings, progress)
         placed.append(source)
     return Scene(tuple(placed), base, grid)

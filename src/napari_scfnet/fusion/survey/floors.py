@@ -66,7 +66,7 @@ def find_background(levels: Levels, places: np.ndarray) -> Background:
     span = at(ranked(levels.cells), 0.998) - darkest
     if span <= 0:
         return Background(darkest, 0, None, places)
-    tolerance = max(TOLERANCE, 3 * levels.noise / BLOCK / span)
+    tolerance = max(TOLERANCE, 3 * levels.dark_noise / BLOCK / span)
     heights = (blocks - darkest) / span
     y, x = (along[is_known] for along in np.broadcast_arrays(*centres(places, is_known.shape)))
 

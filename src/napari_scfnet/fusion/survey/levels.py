@@ -29,6 +29,12 @@ class Levels:
         return _deviation(ranked(self._details[0]))
 
     @cached_property
+    def dark_noise(self) -> float:
+        """The same in the darkest fifth, where there is least photon noise."""
+        details, means = self._details
+        return _deviation(ranked(details[means <= at(ranked(means), 0.2)]))
+
+    @cached_property
     def cells(self) -> np.ndarray:
         """The means of small squares, without hot pixels."""
         return _means(self._cooled(), CELL)

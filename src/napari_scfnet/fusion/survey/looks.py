@@ -45,7 +45,8 @@ def look_of(reading: Reading, has_range: bool) -> Look:
     blocks = (levels.blocks[is_known] - low) / span
     busy, squareness = _edges((levels.cells - low) / span, levels.noise / span)
     is_ground_darkest = middle < max(3.5 * cell_noise / span, 0.1)
-    if reading.colorful and not is_ground_darkest:
+    is_one_hue = sum(reading.mix) > 1.4  # as a stain that was saved in its colour
+    if reading.colorful and not (is_ground_darkest or is_one_hue):
         return Look.PICTURE
     if busy > 0.45 and squareness > 0.085:
         return Look.STREET

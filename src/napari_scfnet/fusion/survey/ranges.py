@@ -52,7 +52,7 @@ def stain_range(levels: Levels, background: Background, *, flatten: bool) -> Ran
     span = high - ground
     if not flatten:
         return _apart(at(cells, TAIL) + TAIL * span, high, levels)
-    margin = min(0.01 * span + 1.5 * background.roughness + 0.1 * levels.noise, 0.2 * span)
+    margin = min(0.01 * span + 1.5 * background.roughness + 0.1 * levels.dark_noise, 0.2 * span)
     return _apart(ground + margin, high, levels)
 
 
@@ -81,9 +81,7 @@ def without_padding(levels: Levels) -> Levels:
     gap = at(rest, TAIL) - lowest
     span = at(rest, 1 - TAIL) - at(rest, TAIL)
     spread = at(rest, 0.1) - at(rest, TAIL)
-    is_far = share > 0.5 and gap > span / 3
-    is_offset = 4 * spread < gap < span  # a camera's offset lies between it and the background
-    if not (is_far or is_offset):
+    if gap <= min(span / 3, 4 * spread):  # else a camera's offset, at least, lies in between
         return levels
     return Levels(np.where(levels.values > lowest, levels.values, np.nan))
 

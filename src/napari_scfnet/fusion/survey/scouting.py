@@ -88,10 +88,18 @@ def widened(sample: Sample, finds: list[Find], index: int) -> Sample:
     parts = [sample]
     for kind, find in enumerate(finds):
         if wanted[kind]:
-            windows = spread(find.region, WINDOW, REGION_WINDOWS)
-            windows *= REGION_WINDOWS // len(windows)  # a small region counts as much
-            parts += read_sample(find.scene.only([index]), windows, quiet)
+            parts.append(_busiest(find, index))
     return replace(joined(parts), even=sample.even)
+
+
+def _busiest(find: Find, index: int) -> Sample:
+    """A few windows of a region, repeated so that they count however small it is."""
+    windows = spread(find.region, WINDOW, REGION_WINDOWS)
+    (region,) = read_sample(find.scene.only([index]), windows, quiet)
+    values = np.nan_to_num(region.values.reshape(len(region.values), -1), posinf=0, neginf=0)
+    order = np.argsort(-values.std(1, dtype=float))
+    chosen = np.resize(order[: REGION_WINDOWS // 4], REGION_WINDOWS)
+    return Sample(region.values[chosen], region.places[chosen], 0)
 
 
 def _best_in(scene: Scene, boxes: list[Box], progress: Progress) -> Finds:
