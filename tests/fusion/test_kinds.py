@@ -78,6 +78,14 @@ def test_ct_gets_a_soft_tissue_window_and_uptake_a_range_that_holds_its_tumours(
     assert high > 0.8 * pet.load().max()
 
 
+@pytest.mark.parametrize("color", [False, True])
+def test_a_tumour_is_graded_inside(color):
+    uptake = np.linspace(0, 1, 64) * np.ones((64, 1))
+    options = {"kinds": ["anatomy", "uptake"], "ranges": (0, 1), "flatten": False, "dtype": "f4"}
+    lightness = lab(fuse([np.full((64, 64), 0.5), uptake], color=color, **options))[32, ::9, 0]
+    assert np.diff(lightness).min() > 3
+
+
 def test_hues_come_from_the_user_then_the_dye_then_the_wavelength_then_the_palette():
     sources = stacks("Phase", "DAPI", "GFP", "FITC", "x", "Cy5")
     sources[4] = Stack(np.zeros((2, 2)), name="x", wavelengths=[610])

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion import color
 from napari_scfnet.fusion.brightness import Shading
 from napari_scfnet.fusion.hues import Hue
@@ -19,6 +20,7 @@ from napari_scfnet.network.tone import WHITE_KNEE, bound, roll_off
 LEAST_ROOM = 0.6  # above a backdrop that is bright already
 LEAST_WAY = 0.22  # from the backdrop's lightness to that of a stain's full colour
 BEYOND_FULL = 0.1  # the most that a stain grows lighter than its full colour, and paler
+UNDER_UPTAKE = 0.75  # anatomy is dimmed this much for what glows on it
 LEAST_FACTOR = 0.2  # that the backdrop may put on the stains
 BLACKNESS = 1e4  # so large that it takes sources that are exactly black
 
@@ -33,7 +35,7 @@ class Glow:
     evening: float = 0  # more on a dark ground, and less on a bright one
     shadows: float = 0  # less on dark detail, so that it stays visible
     highlights: float = 0  # more on bright detail
-    lift: float = 1  # times the way to the lightness of a stain's full colour
+    lift: float = 1  # in colour, times the way to the lightness of a stain's full colour
     crowding: float = 0  # the power of their number by which they divide that
     mixing: color.Mixing = color.PLAIN
 
@@ -52,6 +54,9 @@ IN_COLOR = Glow(
     mixing=color.ON_GREY,
 )
 ON_BLACK = Glow(reach=0.92, knee=0.65, lift=1.35, crowding=0.15, mixing=color.ON_BLACK)
+# The range of uptake ends at its hottest place, so it takes all the room and is graded throughout.
+UPTAKE_IN_GREY = Glow(reach=1, knee=0.85, lift=0.68)
+UPTAKE_IN_COLOR = Glow(reach=1, knee=0.85, evening=1.2, mixing=color.ON_GREY)
 
 
 class Picture:
@@ -64,10 +69,14 @@ class Picture:
         self.is_shaped = shadings[0].shaped
         self.stains = [index for index, shading in enumerate(shadings) if shading.glows]
         self.backdrop = [index for index in range(len(shadings)) if index not in self.stains]
-        self.middle = shadings[self.backdrop[0]].middle if self.backdrop else 0
-        self.glow = IN_GREY if len(self.stains) == 1 else MANY_IN_GREY
-        if hues:
-            self.glow = IN_COLOR if self.backdrop else ON_BLACK
+        self.glow = self._choose_glow()
+        self.dimming = 1.0
+        self.middle = 0.0
+        if self.backdrop and self.stains:
+            base = shadings[self.backdrop[0]]
+            if base.tone.kind == Kind.ANATOMY and not base.tone.colorful:
+                self.dimming = UNDER_UPTAKE
+            self.middle = base.middle * self.dimming
 
     def compose(self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]) -> Tensor:
         """(1 or RGB, planes, Y, X) in 0..1, from each source's share and its brightness.
@@ -89,6 +98,14 @@ class Picture:
             return color.as_light_as(grey, color.mix(shares, self.hues, own, self.glow.mixing))
         return color.as_bright_as(grey, color.mix(shares, self.hues, own, color.PLAIN))
 
+    def _choose_glow(self) -> Glow:
+        kinds = {self.shadings[index].tone.kind for index in self.stains}
+        if self.backdrop and kinds == {Kind.UPTAKE}:
+            return UPTAKE_IN_COLOR if self.hues else UPTAKE_IN_GREY
+        if self.hues:
+            return IN_COLOR if self.backdrop else ON_BLACK
+        return IN_GREY if len(self.stains) == 1 else MANY_IN_GREY
+
     def _backdrop(
         self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]
     ) -> Tensor:
@@ -101,7 +118,7 @@ class Picture:
                 total = total + shares[index] * color.lightness_beyond_luma(own[index])
         if not self.is_soft:
             return total
-        return bound(total, [planes[index] for index in self.backdrop])
+        return bound(total, [planes[index] for index in self.backdrop]).mul_(self.dimming)
 
     def _stains(self, shares: list[Tensor], backdrop: Tensor) -> Tensor:
         """What the stains add to the backdrop's lightness."""
@@ -123,7 +140,7 @@ class Picture:
         """Of the stains together. Colours add as lights do, by their squares."""
         if not self.hues:
             first, *others = (shares[index] for index in self.stains)
-            return sum(others, first)
+            return sum(others, first) * self.glow.lift
         squares = torch.zeros_like(shares[0])
         for index in self.stains:
             lift = self.glow.lift * self._way(index) / len(self.stains) ** self.glow.crowding

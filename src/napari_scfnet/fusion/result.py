@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -59,7 +60,7 @@ def _record(plan: Plan) -> Record:
     colors = [np.asarray(color).tolist() for color in plan.colors]
     content: dict[str, Any] = {
         "software": "napari-scfnet",
-        "version": version("napari-scfnet"),
+        "version": _version(),
         "model": plan.model and {"name": plan.model.name, "sha256": plan.model.hash},
         "sources": [_source_entry(plan, index) for index in range(len(plan.scene.sources))],
         "settings": {
@@ -76,6 +77,11 @@ def _record(plan: Plan) -> Record:
         },
     }
     return Record(**content)
+
+
+@cache
+def _version() -> str:
+    return version("napari-scfnet")
 
 
 def _source_entry(plan: Plan, index: int) -> dict[str, Any]:

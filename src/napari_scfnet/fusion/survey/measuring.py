@@ -29,7 +29,7 @@ from napari_scfnet.fusion.tiles import Tile
 from napari_scfnet.network.model import Model
 from napari_scfnet.network.windows import WINDOW
 
-STYLE_WINDOWS = 16
+STYLE_WINDOWS = 8
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import numpy as np
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion.survey import ranges
 from napari_scfnet.fusion.survey.floors import Background, find_background
-from napari_scfnet.fusion.survey.levels import Levels, at, ranked
+from napari_scfnet.fusion.survey.levels import Levels, above, at, ranked
 from napari_scfnet.fusion.survey.ranges import TAIL, Range
 from napari_scfnet.fusion.survey.sample import Sample
 
 LUMA = np.array([0.299, 0.587, 0.114])
 MOST_BACKGROUND = 0.5
 OTHER_LAMP = 0.2  # of the range; how far the median of transmitted light may move
+AIR = 0.25  # of the range; anatomy that is darker does not count for its median
 NORMAL_UPTAKE = 0.1  # of the range; it stays grey
 
 
@@ -105,6 +106,8 @@ def with_own_lamp(tone: Tone, reading: Reading) -> Tone:
 
 def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> Tone:
     low, high = limits
+    pixels = reading.levels.pixels
+    body = above(pixels, low + AIR * (high - low)) if kind == Kind.ANATOMY else pixels
     background = 0 if ground is None else (ground - low) / (high - low)
     return Tone(
         low=reading.sign * low + 0.0,
@@ -113,7 +116,7 @@ def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> 
         background=min(max(background, 0), MOST_BACKGROUND),
         mix=reading.mix,
         colorful=reading.colorful,
-        middle=(at(reading.levels.pixels, 0.5) - low) / (high - low),
+        middle=(at(body if len(body) else pixels, 0.5) - low) / (high - low),
     )
 
 
