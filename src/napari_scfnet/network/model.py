@@ -19,7 +19,7 @@ from napari_scfnet.network.catalog import all_models
 from napari_scfnet.network.config import Config
 from napari_scfnet.network.scfnet import SCFNet
 
-FORMAT = 1
+FORMAT = 2  # the configuration of format 1 knows no kinds
 KEY = "napari-scfnet"
 MAX_BYTES = 2**26
 

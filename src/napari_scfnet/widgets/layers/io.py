@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import fsspec
 
-from napari_scfnet.formats.discovery.finding import dicom_below, format_of, members
+from napari_scfnet.formats.discovery.finding import dicom_below, format_of, planes_in
 from napari_scfnet.formats.reading import read
 from napari_scfnet.formats.registry import READERS
 from napari_scfnet.formats.writing import write
@@ -40,7 +40,7 @@ def _is_zarr_url(url: str) -> bool:
 
 
 def _holds_images(place: Path) -> bool:
-    return place.is_dir() and bool(members(place) or dicom_below(place))
+    return place.is_dir() and bool(planes_in(place) or dicom_below(place))
 
 
 def read_layers(path: str) -> list[LayerData]:
