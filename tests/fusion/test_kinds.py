@@ -105,3 +105,23 @@ def test_five_stains_lie_well_apart():
     angles = np.sort(np.degrees(np.arctan2(centres[:, 2], centres[:, 1])) % 360)
     assert np.diff(angles, append=angles[0] + 360).min() > 38
     assert np.hypot(centres[:, 1], centres[:, 2]).min() > 25
+
+
+def disc(radius, side=256):
+    y, x = np.ogrid[:side, :side]
+    return np.hypot(y - side / 2, x - side / 2) < radius
+
+
+def test_a_photon_counters_zeros_are_its_ground_and_not_padding():
+    glow = 0.05 + 40 * disc(30)
+    counts = np.random.default_rng(0).poisson(glow).astype(np.uint8)
+    light = np.random.default_rng(1).normal(120, 10, counts.shape).astype(np.uint8)
+    tone = survey([light, counts]).tones[1]
+    assert tone.kind == "stain"
+    assert tone.low < 0.5
+
+
+def test_a_grainy_scan_on_a_masked_ground_is_anatomy():
+    rng = np.random.default_rng(0)
+    scans = [disc(100) * rng.normal(100, 12, (256, 256)) for _ in range(2)]
+    assert kinds_of(scans) == ["anatomy", "anatomy"]

@@ -40,7 +40,7 @@ class Glow:
     mixing: color.Mixing = color.PLAIN
 
 
-IN_GREY = Glow(reach=1, knee=0.82, evening=0.5, shadows=0.9, highlights=0.7)
+IN_GREY = Glow(reach=1, knee=0.9, evening=0.7, shadows=0.9, highlights=0.7)
 MANY_IN_GREY = replace(IN_GREY, knee=0.6)  # their sum reaches farther
 # A colour would be dull on a dark ground, and turn white on a bright one.
 IN_COLOR = Glow(
@@ -55,7 +55,7 @@ IN_COLOR = Glow(
 )
 ON_BLACK = Glow(reach=0.92, knee=0.65, lift=1.35, crowding=0.15, mixing=color.ON_BLACK)
 # The range of uptake ends at its hottest place, so it takes all the room and is graded throughout.
-UPTAKE_IN_GREY = Glow(reach=1, knee=0.85, lift=0.68)
+UPTAKE_IN_GREY = Glow(reach=1, knee=0.85, lift=0.76)
 UPTAKE_IN_COLOR = Glow(reach=1, knee=0.85, evening=1.2, mixing=color.ON_GREY)
 
 

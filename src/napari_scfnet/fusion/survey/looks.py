@@ -51,7 +51,9 @@ def look_of(reading: Reading, has_range: bool) -> Look:
     if busy > 0.45 and squareness > 0.085:
         return Look.STREET
 
-    is_on_black = abs(low) < 0.02 * span and levels.noise < 0.02 * span
+    # A scan is often masked, and then its ground is silent however grainy the body is.
+    is_ground_silent = levels.noise < 0.02 * span or at(scaled, 0.2) < 0.001
+    is_on_black = abs(low) < 0.02 * span and is_ground_silent
     if is_on_black and np.median(scaled[scaled > 0.15]) > 0.3:
         y, x = np.broadcast_arrays(*centres(reading.places, is_known.shape))
         if _is_solid(blocks, y[is_known], x[is_known]):

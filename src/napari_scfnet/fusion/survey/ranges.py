@@ -79,6 +79,8 @@ def without_padding(levels: Levels) -> Levels:
     if not 0 < share < 1 - TAIL or len(np.unique(rest[:: 1 + len(rest) // 4096])) <= 16:
         return levels
     gap = at(rest, TAIL) - lowest
+    if gap <= 1.5 * (above(rest, rest[0])[0] - rest[0]):  # one count, as from a photon counter
+        return levels
     span = at(rest, 1 - TAIL) - at(rest, TAIL)
     spread = at(rest, 0.1) - at(rest, TAIL)
     if gap <= min(span / 3, 4 * spread):  # else a camera's offset, at least, lies in between
