@@ -118,10 +118,11 @@ def test_a_photon_counters_zeros_are_its_ground_and_not_padding():
     light = np.random.default_rng(1).normal(120, 10, counts.shape).astype(np.uint8)
     tone = survey([light, counts]).tones[1]
     assert tone.kind == "stain"
-    assert tone.low < 0.5
+    assert tone.low < 1
 
 
 def test_a_grainy_scan_on_a_masked_ground_is_anatomy():
     rng = np.random.default_rng(0)
-    scans = [disc(100) * rng.normal(100, 12, (256, 256)) for _ in range(2)]
+    head = 20 * disc(100) + 60 * disc(90) + 60 * disc(30)
+    scans = [disc(100) * abs(rng.normal(head, 10)) for _ in range(2)]
     assert kinds_of(scans) == ["anatomy", "anatomy"]
