@@ -55,7 +55,7 @@ IN_COLOR = Glow(
 )
 ON_BLACK = Glow(reach=0.92, knee=0.65, lift=1.35, crowding=0.15, mixing=color.ON_BLACK)
 # The range of uptake ends at its hottest place, so it takes all the room and is graded throughout.
-UPTAKE_IN_GREY = Glow(reach=1, knee=0.85, lift=0.68)
+UPTAKE_IN_GREY = Glow(reach=1.5, knee=0.25, lift=0.78)  # what it never reaches leaves it graded
 UPTAKE_IN_COLOR = Glow(reach=1, knee=0.85, evening=1.2, mixing=color.ON_GREY)
 
 
