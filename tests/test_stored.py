@@ -10,7 +10,8 @@ from napari_scfnet import Settings, Survey, fuse, load_model, read, train
 from napari_scfnet.network.config import Config
 
 STORED = Path(__file__).with_name("stored")
-RUN = {"start": STORED / "model.safetensors", "steps": 6, "seed": 1}
+FORMAT_2 = STORED / "format-2"
+EACH_FORMAT = pytest.mark.parametrize("folder", [STORED, FORMAT_2], ids=["format-1", "format-2"])
 
 
 def test_the_model_and_the_settings_still_give_the_result():
@@ -26,16 +27,44 @@ def test_the_model_and_the_settings_still_give_the_result():
     ]
 
 
+def test_the_model_of_format_2_fuses_and_keeps_its_history():
+    model = load_model(FORMAT_2 / "model.safetensors")
+    assert model.network.config == Config(stem=4, width=4, blocks=1, halvings=2, kinds=True)
+    assert (model.about["steps"], model.about["ending"]) == (30, "finished")
+    assert model.about["data"]["sources"] == ["Phase", "DAPI"]
+    assert model.about["recipe"]["contrast"] == 1.1
+    assert model.about["scores"]["after"]["Qabf"] == 0.6742
+    stack = read(STORED / "input.ome.tif")
+    fused = fuse(stack, model=model)
+    assert fused.record["model"]["sha256"].startswith("015a6f44deccbb8f")
+    brightest = fuse(stack, method="max")
+    assert np.corrcoef(fused.load().ravel(), brightest.load().ravel())[0, 1] > 0.8
+
+
+@EACH_FORMAT
 @pytest.mark.filterwarnings("ignore::napari_scfnet.Notice")
-def test_the_checkpoint_resumes(tmp_path):
-    checkpoint, seen = shutil.copy(STORED / "checkpoint.safetensors", tmp_path), []
-    model = train([read(STORED / "input.ome.tif")], checkpoint=checkpoint, watch=seen.append, **RUN)
+def test_the_checkpoint_resumes(tmp_path, folder):
+    checkpoint, seen = shutil.copy(folder / "checkpoint.safetensors", tmp_path), []
+    run = {"start": folder / "model.safetensors", "steps": 6, "seed": 1}
+    model = train([read(STORED / "input.ome.tif")], checkpoint=checkpoint, watch=seen.append, **run)
     assert [update.history.steps for update in seen] == [4, 5, 6]
     assert model.about["ending"] == "finished"
 
 
-def test_the_survey_still_serves():
-    stack, settings = read(STORED / "input.ome.tif"), {"model": STORED / "model.safetensors"}
-    frozen = fuse(stack, survey=Survey.load(STORED / "survey.json"), **settings)
+@EACH_FORMAT
+def test_the_survey_still_serves(folder):
+    stack, settings = read(STORED / "input.ome.tif"), {"model": folder / "model.safetensors"}
+    frozen = fuse(stack, survey=Survey.load(folder / "survey.json"), **settings)
     fresh = fuse(stack, **settings)
     assert np.corrcoef(frozen.load().ravel(), fresh.load().ravel())[0, 1] > 0.99
+
+
+def test_the_survey_of_format_2_keeps_its_measurements():
+    survey = Survey.load(FORMAT_2 / "survey.json")
+    light, stain = survey.tones
+    assert (light.kind, stain.kind) == ("light", "stain")
+    assert (light.low, light.high) == (1047, 2584)
+    assert stain.noise == pytest.approx((0.00020066, 0), abs=1e-8)
+    assert (survey.base, list(survey.names)) == (0, ["Phase", "DAPI"])
+    assert survey.model == load_model(FORMAT_2 / "model.safetensors").hash
+    assert survey.style is not None

@@ -31,6 +31,13 @@ EPI = {"IlluminationType": "Epifluorescence"}
             [None, "stain"],
             [None, 600],
         ),
+        ([{"Fluor": "DiA"}, {"Name": "pH3", "Fluor": "Cy5"}], ["stain", "stain"], []),
+        (
+            [{"ContrastMethod": "Phase"}, {"Name": "S phase", "Fluor": "Cy5"}],
+            ["light", "stain"],
+            [],
+        ),
+        ([{"ContrastMethod": "PolarizedLight"}, {"Fluor": "dense phase"}], ["light", None], []),
         ([EPI, EPI], [], []),
         ([{"ContrastMethod": "Brightfield"}] * 2, [], []),
         ([{"EmissionWavelength": 500}] * 2, [], []),

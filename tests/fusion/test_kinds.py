@@ -22,7 +22,13 @@ def kinds_of(sources, **options):
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        ("light", ["Brightfield", "BF", "TL-20", "Phase Contrast", "ph3", "DIC", "T-PMT"]),
+        ("light", ["Brightfield", "BF", "TL-20", "Phase Contrast", "Ph3", "DIC", "T-PMT"]),
+        ("light", ["Phase", "Trans", "DIA", "PH", "TL Phase", "w1Trans", "PMT Trans", "Phase 10x"]),
+        ("light", ["PhaseContrast", "TransmittedLight", "Phase [1]", "yeast BF", "BF 488"]),
+        ("stain", ["Nuclei", "pH3 Alexa 488", "S phase mCherry"]),
+        (None, ["pH3", "PH3", "ph3", "pH", "DiA", "Dia1", "MR1", "Pet1", "SUV39H1", "Ch1-T1"]),
+        (None, ["trans-Golgi", "S phase", "dense phase", "CT-B", "CT 647", "PET membrane"]),
+        (None, ["metaphase", "neurotransmitter", "GFP+Phase", "FDG PET-CT", "cell_405"]),
         ("stain", ["DAPI", "H2B-mCherry", "w2GFP", "Alexa Fluor 594", "488 nm", "Cy5"]),
         ("anatomy", ["CT", "T1", "sub-01_T2w", "FLAIR"]),
         ("uptake", ["PET", "spect"]),
@@ -36,6 +42,18 @@ def test_names(kind, names):
 def test_the_beginning_that_all_names_share_says_nothing():
     files = [Stack(np.zeros((2, 2)), name=f"GFP_screen_{end}") for end in ("w1", "phase")]
     assert dyes.stated_kinds(files) == [None, "light"]
+
+
+@pytest.mark.parametrize(
+    ("names", "kinds"),
+    [
+        (["CT_lung", "PET_lung"], ["anatomy", "uptake"]),
+        (["yeast_phase", "Yeast_pH3"], ["light", None]),
+        (["cis-Golgi", "trans-Golgi"], [None, None]),
+    ],
+)
+def test_words_that_all_files_share_leave_an_ambiguous_word_its_meaning(names, kinds):
+    assert dyes.stated_kinds([Stack(np.zeros((2, 2)), name=name) for name in names]) == kinds
 
 
 def test_the_user_overrules_metadata_which_overrules_names_which_overrule_pixels():
@@ -94,6 +112,23 @@ def test_hues_come_from_the_user_then_the_dye_then_the_wavelength_then_the_palet
     assert colors[:3] == [None, dyes.BLUE, dyes.GREEN]
     assert colors[4:] == [dyes.RED, "yellow"]
     assert colors[3] not in (None, *colors[:3], dyes.RED)
+
+
+@pytest.mark.parametrize(
+    ("names", "colors"),
+    [
+        (["Nuclear GFP", "DAPI"], [dyes.GREEN, dyes.BLUE]),
+        (["mCherry nuclei", "DAPI"], [dyes.RED, dyes.BLUE]),
+        (["Nuclei", "DAPI"], [dyes.GREEN, dyes.BLUE]),
+        (["Nuclei", "GFP"], [dyes.BLUE, dyes.GREEN]),
+        (["Nuclei 647", "Actin (561nm)"], [dyes.MAGENTA, dyes.ORANGE]),
+        (["Alexa Fluor 555", "Alexa Fluor 680"], [dyes.ORANGE, dyes.MAGENTA]),
+        (["goat_Alexa_Fluor_790", "goat_Alexa_Fluor_430"], [dyes.MAGENTA, dyes.CYAN]),
+        (["Tubulin 647", "Phalloidin 488"], [dyes.MAGENTA, dyes.GREEN]),
+    ],
+)
+def test_hues_by_name(names, colors):
+    assert usual_colors(stacks(*names), [Kind.STAIN] * 2, [None] * 2, 0) == colors
 
 
 def test_five_stains_lie_well_apart():

@@ -1,19 +1,13 @@
 """What a microscope's file says of its channels, and how much of that can be believed."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from napari_scfnet.core.kind_words import means, mentions
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.stack import Color
 
-TRANSMITTED = re.compile(
-    r"transmit|bright ?field|dark ?field|phase|dicontrast|hoffman|obliqueillumination|polarized"
-    r"|(?<![a-z])(?:bf|dic|dia|dpc|phc|ph ?[1-3]|ph$|pc$|td$|tl|trans|transmission|t ?pmt|esid)"
-    r"(?![a-z])"
-)
-FLUORESCENT = re.compile("fluo")
 NO_DYE = ("", "none", "unknown", "other", "default", "n/a")
 EMITTED = (300, 2000)  # nm; programs write 0 or 1 where they do not know
 
@@ -69,18 +63,15 @@ def _without_defaults(channels: Sequence[Channel]) -> list[Channel]:
 
 
 def _kind(channel: Channel, *, is_alone: bool) -> Kind | None:
-    if _says(TRANSMITTED, *channel.methods, channel.dye):
+    is_transmitted = any(mentions(method, Kind.LIGHT) for method in channel.methods)
+    if is_transmitted or means(channel.dye, Kind.LIGHT):
         return Kind.LIGHT
     # Transmitted light is often taken through a filter cube, and then described as its dye.
-    if _says(TRANSMITTED, channel.name):
+    if mentions(channel.name, Kind.LIGHT) or mentions(channel.dye, Kind.LIGHT):
         return None
     # With no other channel to differ from, the method may be the program's default.
-    is_fluorescent = not is_alone and _says(FLUORESCENT, *channel.methods)
+    is_fluorescent = not is_alone and any("fluo" in method.casefold() for method in channel.methods)
     return Kind.STAIN if is_fluorescent or _dye(channel) or _emission(channel) else None
-
-
-def _says(words: re.Pattern[str], *texts: str) -> bool:
-    return any(words.search(re.sub(r"[\s_-]+", " ", text.casefold())) for text in texts)
 
 
 def _dye(channel: Channel) -> str:

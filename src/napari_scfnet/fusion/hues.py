@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.dyes import dye_colors
+from napari_scfnet.fusion.dyes import dye_colors, hinted_colors
 
 if TYPE_CHECKING:  # napari's reader gives layers these colours, and should not load torch
     from napari_scfnet.fusion.survey.tones import Tone
@@ -65,8 +65,12 @@ def usual_colors(
     for index in wanting:
         if kinds[index] == Kind.UPTAKE:
             colors[index] = UPTAKE
-        elif dyes[index] and _distance(dyes[index], colors) >= NEAREST:
-            colors[index] = dyes[index]
+    hints = [None if dye else hint for dye, hint in zip(dyes, hinted_colors(stacks), strict=True)]
+    for wishes in (dyes, hints):
+        for index in wanting:
+            wish = wishes[index]
+            if colors[index] is None and wish and _distance(wish, colors) >= NEAREST:
+                colors[index] = wish
     for index in wanting:
         if colors[index] is None:
             colors[index] = _next_color(colors)
