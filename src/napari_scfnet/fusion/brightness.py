@@ -20,6 +20,7 @@ BRIGHT_LIGHT_MIDDLE = 0.45  # times the median, if that is more
 LIGHT_KNEE = 0.16  # above the median
 LIGHT_TOP = 0.66
 LEAST_TOE = 0.05  # the slope of transmitted light at black
+ROUNDING = 1e-6  # of a brightness in single precision
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,15 @@ class Shading:
 
     def upload(self, values: np.ndarray, device: torch.device) -> Tensor:
         """Values for `apply`: in their own small type, or else scaled before digits are lost."""
-        if values.dtype.name not in ("uint8", "uint16", "int16") or device.type == "mps":
+        is_small = values.dtype.name in ("uint8", "uint16", "int16")
+        if not is_small or device.type == "mps" or self.tone.hides_zeros:
             exact = np.result_type(values.dtype, np.float32).type
             low, span = self._start_and_span()
             with np.errstate(over="ignore", invalid="ignore"):
                 scaled = (values - exact(low)) / exact(span)
+            if self.tone.hides_zeros:
+                is_zero = values == 0
+                scaled[is_zero.all(-1) if self.tone.mix else is_zero] = np.nan
             values = scaled.clip(-BRIGHTEST, BRIGHTEST).astype(np.float32, copy=False)
         if not (values.flags.c_contiguous and values.flags.writeable) or min(values.strides) < 0:
             values = values.copy()
@@ -61,8 +66,7 @@ class Shading:
         if self.tone.mix:
             level = level @ level.new_tensor(self.tone.mix)
         if self.glows and self.tone.floor:
-            is_not_black = level.sign().abs_()
-            level.addcmul_(is_not_black, height(self.tone.floor, y, x), value=-1)
+            level = self._evened(level, y, x)
         if values.is_floating_point():
             level.nan_to_num_(0)
         return self._toned(level)
@@ -83,6 +87,15 @@ class Shading:
             return values.clone(memory_format=torch.contiguous_format)
         low, span = self._start_and_span()
         return values.float().sub_(low).div_(span)
+
+    def _evened(self, level: Tensor, y: Tensor, x: Tensor) -> Tensor:
+        """Less the floor. That never lifts a raw zero, which may be padding, above black."""
+        evened = level - height(self.tone.floor, y, x)
+        if not 0 <= self.tone.low < self.tone.high:
+            return evened
+        zero = -self.tone.low / (self.tone.high - self.tone.low)
+        is_lifted = (level <= zero + ROUNDING) & (evened > 0)
+        return evened.masked_fill_(is_lifted, 0)
 
     def _toned(self, level: Tensor) -> Tensor:
         if self.glows:

@@ -18,6 +18,7 @@ TOLERANCE = 0.025  # of the stain's span; a block this near the floor lies on it
 MOST_FALLOFF = 5  # the brightest background over the darkest; no lens is worse
 SLIGHT = 0.25  # of the objects' height; a lower floor is plausible whatever its falloff
 EVEN = 0.008  # of the stain's span; a lower floor is not worth taking away
+FEWEST_NINTHS = 4  # of the field, that a floor must be seen in
 MOST_BLOCKS = 1024  # in the first fit
 
 
@@ -118,11 +119,13 @@ def _fit(design: np.ndarray, heights: np.ndarray, weights: np.ndarray) -> np.nda
 
 
 def _is_background(rest: np.ndarray, tolerance: float, y: np.ndarray, x: np.ndarray) -> bool:
-    """Whether enough blocks lie on the surface, all over the field, and hardly any below."""
+    """Whether enough blocks lie on the surface, wherever there are any, and hardly any below."""
     is_on = abs(rest) < tolerance
     ninths = (3 * np.floor(1.5 * (y + 1)) + np.floor(1.5 * (x + 1))).astype(int)
-    on_each = np.bincount(ninths, is_on, 9) / np.bincount(ninths, minlength=9).clip(1)
-    is_everywhere = (on_each > ON_IT / 5).sum() >= 8
+    counts = np.bincount(ninths, minlength=9)
+    on_each = np.bincount(ninths, is_on, 9) / counts.clip(1)
+    needed = max(np.count_nonzero(counts) - 1, FEWEST_NINTHS)
+    is_everywhere = (on_each > ON_IT / 5).sum() >= needed
     is_lowest = np.mean(rest < -2 * tolerance) < BELOW_IT
     return bool(len(rest) >= 36 and is_on.mean() > ON_IT and is_everywhere and is_lowest)
 

@@ -17,6 +17,7 @@ class Levels:
     """`values` is (windows, Y, X), with NaN where nothing was measured and signal upward."""
 
     values: np.ndarray
+    padding: float | None = None  # a value far below all others, which NaN has replaced
 
     @cached_property
     def pixels(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_scfnet.core.kinds import Kind
+from napari_scfnet.core.notes import note
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.fusion import devices
@@ -54,6 +55,7 @@ class Surveyor:
 
     def complete(self, survey: Survey) -> Survey:
         """An earlier survey's ranges, with whatever else this scene and this model need."""
+        self._note_flattened(survey)
         kinds = [kind or tone.kind for kind, tone in zip(self.kinds, survey.tones, strict=True)]
         is_overruled = kinds != [tone.kind for tone in survey.tones]
         lacks_noise = self._is_shaped and any(tone.noise is None for tone in survey.tones)
@@ -97,13 +99,27 @@ class Surveyor:
                 tone = shaped_tone(*arguments, flatten=self.flatten)
             else:
                 tone = plain_tone(*arguments)
-            return replace(tone, background=earlier[index].background) if earlier else tone
+            if not earlier:
+                return tone
+            return replace(tone, background=earlier[index].background, given=earlier[index].given)
 
         return self._each(tone_of, indices)
+
+    def _note_flattened(self, survey: Survey) -> None:
+        if self.flatten or not self._is_shaped:
+            return
+        for name, tone in zip(self.scene.names, survey.tones, strict=True):
+            if tone.floor and not tone.given:
+                note(
+                    f"The survey was made with flatten on, so its range for {name} starts above "
+                    "the mean background. To keep the background, survey with flatten off too."
+                )
 
     def _fitted(self, survey: Survey, index: int) -> Tone:
         """The floor of many fields serves others of their size. Else an image has its own."""
         tone = survey.tones[index]
+        if tone.low > tone.high and self._reading(tone, index).hides_zeros:
+            tone = replace(tone, hides_zeros=True)
         if tone.kind == Kind.LIGHT:
             return with_own_lamp(tone, self._reading(tone, index))
         if not (self._is_shaped and self.flatten and tone.kind == Kind.STAIN):

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_scfnet.fusion.survey.floors import Background
 from napari_scfnet.fusion.survey.levels import CELL, Levels, above, at, ranked
+from napari_scfnet.fusion.survey.spots import spot_peaks
 
 TAIL = 0.001  # share of the pixels that may lie beyond each end
 NOISE_SPAN = 16  # a range with nothing but noise is this many deviations of it wide
@@ -14,6 +15,8 @@ CLEAR = 6  # deviations of a cell's noise above which it holds signal
 SOFT_TISSUE = (-160.0, 240.0)  # Hounsfield units
 OUTSHINING = 1.3  # a few objects that are this much brighter than the rest may roll off
 ABOVE_BRIGHT = 1.3  # a cell's mean lies below its peaks
+FEWEST_SPOTS = 5  # fewer may be dirt
+CELLS_PER_SPOT = (4, 8)  # bright cells; from a stain of nothing but spots to one of larger things
 
 Range = tuple[float, float]
 
@@ -47,6 +50,8 @@ def stain_range(levels: Levels, background: Background, *, flatten: bool) -> Ran
         bright = min(top - ground, OUTSHINING * (at(signal, 0.95) - ground))
         bright = max(bright, at(signal, 0.75) - ground)  # of objects too few for a percentile
         high = ground + max(ABOVE_BRIGHT * bright, SIGNAL_SPAN * levels.noise)
+        bright_cells = len(above(signal, ground + bright / 2))
+        high = _up_to_spots(high, bright_cells, levels, background)
     else:
         high = ground + NOISE_SPAN * levels.noise
     span = high - ground
@@ -63,29 +68,42 @@ def uptake_range(levels: Levels) -> Range:
 
 
 def is_hounsfield(levels: Levels) -> bool:
-    """Whether the values are those of a CT: air or fat below zero, and much tissue around it."""
+    """Whether the values are those of a CT: much tissue around zero, and air or fat apart from it.
+
+    A stain that has lost its background lies around zero too, but in a single hump.
+    """
     pixels = levels.pixels
-    fat, water, dense = np.searchsorted(pixels, np.array([-130, 10, 100], pixels.dtype))
-    has_both = min(water - fat, dense - water) > 0.02 * len(pixels)
+
+    def share(low: float, high: float) -> float:
+        start, stop = np.searchsorted(pixels, np.array([low, high], pixels.dtype))
+        return float(stop - start) / len(pixels)
+
+    has_tissue = min(share(-130, 10), share(10, 100)) > 0.02
     is_in_scale = -3100 < at(pixels, 0) < -80 and 90 < at(pixels, 1) < 33000
-    return bool(has_both and is_in_scale and levels.noise < 60)
+    has_air = share(-1100, -850) > max(0.01, share(-500, -250))
+    is_padded_as_air = levels.padding is not None and -3100 < levels.padding < -850
+    has_fat = min(share(-120, -80), share(25, 65)) > max(0.01, 1.2 * share(-50, -10))
+    has_evidence = has_air or is_padded_as_air or has_fat
+    return has_tissue and is_in_scale and has_evidence and levels.noise < 60
 
 
-def without_padding(levels: Levels) -> Levels:
-    """Leave out a lowest value that fills what was never measured, as around a CT or a mosaic."""
-    lowest = at(levels.pixels, 0)
-    rest = above(levels.pixels, lowest)
-    share = len(rest) / len(levels.pixels)
-    if not 0 < share < 1 - TAIL or len(np.unique(rest[:: 1 + len(rest) // 4096])) <= 16:
-        return levels
-    gap = at(rest, TAIL) - lowest
-    if gap <= 1.5 * (above(rest, rest[0])[0] - rest[0]):  # one count, as from a photon counter
-        return levels
-    span = at(rest, 1 - TAIL) - at(rest, TAIL)
-    spread = at(rest, 0.1) - at(rest, TAIL)
-    if gap <= min(span / 3, 4 * spread):  # else a camera's offset, at least, lies in between
-        return levels
-    return Levels(np.where(levels.values > lowest, levels.values, np.nan))
+def _up_to_spots(high: float, bright_cells: int, levels: Levels, background: Background) -> float:
+    """Raise the bright level to the peaks of small spots, as far as they are all that is bright."""
+    span = high - background.level
+    heights = background.evened(levels.values) - background.level
+    grain = max(levels.noise, _step(levels.pixels))  # a clump of a few counts is no spot
+    peaks = spot_peaks(heights, max(span, NOISE_SPAN * grain))
+    if len(peaks) < FEWEST_SPOTS:
+        return high
+    share = float(np.interp(bright_cells / len(peaks), CELLS_PER_SPOT, (1, 0)))
+    return high + share * (at(peaks, 0.85) - span)
+
+
+def _step(pixels: np.ndarray) -> float:
+    """From the median to the next value."""
+    median = at(pixels, 0.5)
+    higher = above(pixels, median)
+    return at(higher, 0) - median if len(higher) else 0
 
 
 def _apart(low: float, high: float, levels: Levels) -> Range:

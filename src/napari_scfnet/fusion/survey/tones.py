@@ -8,12 +8,15 @@ from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion.survey import ranges
 from napari_scfnet.fusion.survey.floors import Background, find_background
 from napari_scfnet.fusion.survey.levels import Levels, above, at, ranked
+from napari_scfnet.fusion.survey.padding import is_padded_with_zeros, without_padding
 from napari_scfnet.fusion.survey.ranges import TAIL, Range
 from napari_scfnet.fusion.survey.sample import Sample
 
 LUMA = np.array([0.299, 0.587, 0.114])
 MOST_BACKGROUND = 0.5
-OTHER_LAMP = 0.2  # of the range; how far the median of transmitted light may move
+SAME_LAMP = 0.04  # of the range; how far the specimen may move the median of transmitted light
+OTHER_LAMP = 0.2  # and from where the range follows the median fully
+MOST_RELIT = 4  # times brighter or darker; a frame without light stays dark
 AIR = 0.25  # of the range; anatomy that is darker does not count for its median
 NORMAL_UPTAKE = 0.1  # of the range; it stays grey
 
@@ -22,8 +25,8 @@ NORMAL_UPTAKE = 0.1  # of the range; it stays grey
 class Tone:
     """`low` maps to a brightness of 0 and `high` to 1; for an inverted source, `low` is larger.
 
-    All other numbers are in brightness. The last two serve a model that knows kinds, and are
-    measured only for one.
+    All other numbers are in brightness. `noise` and `floor` serve a model that knows kinds, and
+    are measured only for one.
     """
 
     low: float
@@ -35,6 +38,8 @@ class Tone:
     middle: float | None = None  # the median
     noise: tuple[float, float] | None = None  # the variance at black, and what brightness adds
     floor: tuple[float, ...] = ()  # empty if the background is even
+    given: bool = False  # the user chose the range
+    hides_zeros: bool = False  # they are padding, which would be bright in an inverted source
 
 
 class Reading:
@@ -54,14 +59,20 @@ class Reading:
             values = np.where(np.isinf(values), np.nan, values)
         self.sign = -1 if inverted else 1
         self.places = sample.places
-        self.levels = ranges.without_padding(Levels(-values if inverted else values))
+        levels = Levels(values)
+        is_padded = is_padded_with_zeros(levels)
+        if is_padded:
+            levels = Levels(np.where(values == 0, np.nan, values))
+        self.hides_zeros = inverted and is_padded
+        self.levels = without_padding(Levels(-levels.values) if inverted else levels)
 
 
 def plain_tone(reading: Reading, kind: Kind, given: Range | None) -> Tone:
     """For a plain rule, and for a model that knows no kinds."""
     limits = _upward(given, reading) or ranges.plain_range(reading.levels)
     ground = at(reading.levels.pixels, 0.1) + 2.3 * reading.levels.noise
-    return _tone(reading, kind, limits, None if given else ground)
+    tone = _tone(reading, kind, limits, None if given else ground)
+    return replace(tone, given=given is not None)
 
 
 def shaped_tone(reading: Reading, kind: Kind, given: Range | None, *, flatten: bool) -> Tone:
@@ -84,6 +95,7 @@ def shaped_tone(reading: Reading, kind: Kind, given: Range | None, *, flatten: b
         _tone(reading, kind, (low, high), None if given else ground),
         noise=(0, 0) if kind.is_backdrop else levels.noise_model(low, high),
         floor=_floor(background if flatten else None, high - low),
+        given=given is not None,
     )
 
 
@@ -93,15 +105,21 @@ def with_own_floor(tone: Tone, reading: Reading) -> Tone:
 
 
 def with_own_lamp(tone: Tone, reading: Reading) -> Tone:
-    """The range of transmitted light follows a lamp or an exposure that is clearly another."""
-    if tone.middle is None:
+    """A measured range of transmitted light follows another lamp or exposure, without a jump."""
+    if tone.middle is None or tone.given:
         return tone
     span = tone.high - tone.low
     then = tone.low + tone.middle * span
-    now = reading.sign * at(reading.levels.pixels, 0.5)
-    if abs(now - then) <= OTHER_LAMP * abs(span) or min(now, then) <= 0:
+    if then <= 0:
         return tone
-    return replace(tone, low=tone.low * now / then, high=tone.high * now / then)
+    now = reading.sign * at(reading.levels.pixels, 0.5)
+    moved = abs((now - then) / span)
+    if moved <= SAME_LAMP:
+        return tone
+    ignored = float(np.interp(moved, (SAME_LAMP, OTHER_LAMP), (SAME_LAMP, 0)))
+    followed = (now - then) * (1 - ignored / moved)
+    factor = min(max(1 + followed / then, 1 / MOST_RELIT), MOST_RELIT)
+    return replace(tone, low=tone.low * factor, high=tone.high * factor)
 
 
 def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> Tone:
@@ -116,6 +134,7 @@ def _tone(reading: Reading, kind: Kind, limits: Range, ground: float | None) -> 
         background=min(max(background, 0), MOST_BACKGROUND),
         mix=reading.mix,
         colorful=reading.colorful,
+        hides_zeros=reading.hides_zeros,
         middle=(at(body if len(body) else pixels, 0.5) - low) / (high - low),
     )
 
