@@ -56,9 +56,7 @@ def test_a_stain_less_its_blur_is_no_ct(deviation, height):
     assert range_of(subtracted, "anatomy") != (-160, 240)
 
 
-@pytest.mark.parametrize(
-    ("outside", "rim"), [(-1000, -100), (-1000, 0), (-100, -100)], ids=["whole", "lean", "cropped"]
-)
+@pytest.mark.parametrize(("outside", "rim"), [(-1000, -100), (-1000, 0), (-780, 0), (-100, -100)])
 def test_a_ct_is_known_by_its_air_or_its_fat(outside, rim):
     radius = np.hypot(Y, X)
     ct = np.select([radius < 0.1, radius < 0.6, radius < 0.8], [700, 45, rim], outside)
@@ -107,6 +105,13 @@ def test_small_spots_are_graded(shift):
     peaks = shown(photons(spots + 20))[20, 20::30]
     assert peaks[-1] - peaks[0] > 0.45
     assert peaks[0] > 0.1
+
+
+def test_clumps_of_counts_are_no_spots():
+    counts = photons(np.full(SHAPE, 0.02), offset=0)
+    for row in range(20, 240, 20):
+        counts[row : row + 2, 50:52] = [[6, 3], [3, 2]]
+    assert range_of(counts)[1] < 3
 
 
 def test_hot_pixels_and_specks_do_not_set_the_range_of_a_stain():

@@ -80,7 +80,7 @@ def is_hounsfield(levels: Levels) -> bool:
 
     has_tissue = min(share(-130, 10), share(10, 100)) > 0.02
     is_in_scale = -3100 < at(pixels, 0) < -80 and 90 < at(pixels, 1) < 33000
-    has_air = share(-1100, -850) > max(0.01, share(-500, -250))
+    has_air = share(-1100, -650) > max(0.01, 2 * share(-600, -150))  # or lung
     is_padded_as_air = levels.padding is not None and -3100 < levels.padding < -850
     has_fat = min(share(-120, -80), share(25, 65)) > max(0.01, 1.2 * share(-50, -10))
     has_evidence = has_air or is_padded_as_air or has_fat
