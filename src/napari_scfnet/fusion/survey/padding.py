@@ -42,9 +42,9 @@ def is_padded_with_zeros(levels: Levels) -> bool:
     straight = 0
     for area in (is_solid, is_solid.swapaxes(1, 2)):
         is_edge = area[:, 1:] != area[:, :-1]
-        edges += np.count_nonzero(is_edge)
-        straight += np.count_nonzero(_runs(is_edge, STRAIGHT))
-    return bool(straight >= 0.8 * edges)
+        edges += int(is_edge.sum())
+        straight += int(_runs(is_edge, STRAIGHT).sum())
+    return straight >= 0.8 * edges
 
 
 def _may_be_padded(levels: Levels, rest: np.ndarray) -> bool:
