@@ -135,7 +135,7 @@ def compare(
         for path in filter(None, (csv, picture)):
             check_apart(path.expanduser().resolve(), filter(Path.is_file, also_read))
         keywords = keywords_for("compare", take_settings(given), [*SOURCE_SETTINGS, "model"])
-        if "model" in keywords and "scfnet" not in methods:
+        if "model" in keywords and methods and "scfnet" not in methods:
             note("The model has no effect, since scfnet is not among the methods.")
         stacks = inputs.read()
         if methods:
