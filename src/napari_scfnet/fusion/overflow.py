@@ -24,6 +24,7 @@ class OverflowWatch:
         self.is_upward = tone.high > tone.low
         reach = ROLLED_OFF if shading.shaped else CLIPPED
         self.limit = tone.low + reach * (tone.high - tone.low)
+        self.hides_zeros = tone.hides_zeros
         given = each_range(plan.settings.ranges, len(plan.inputs.sources))
         is_given = given[plan.inputs.names.index(self.name)] is not None
         self.is_active = not (is_given or tone.mix or (tone.low, tone.high) == SOFT_TISSUE)
@@ -33,6 +34,8 @@ class OverflowWatch:
         if not self.is_active:
             return
         sparse = values[:, :, ::STRIDE, ::STRIDE]
+        if self.hides_zeros:
+            sparse = sparse[sparse != 0]
         limit = np.float64(self.limit)
         beyond = np.count_nonzero(sparse > limit if self.is_upward else sparse < limit)
         if beyond > max(MANY * sparse.size, FEWEST / STRIDE**2):
