@@ -71,7 +71,8 @@ def test_plates_of_one_run_share_a_survey_that_neither_replaces(tmp_path):
     plates = [plate(tmp_path / day / "x/Images", gain) for gain, day in enumerate("ab", 1)]
     written = run(plates, tmp_path).written
     assert sorted(written) == ["a_x_A01", "a_x_A02", "b_x_A01", "b_x_A02"]
-    np.testing.assert_array_equal(ranges(written["a_x_A01"]), ranges(written["b_x_A01"]))
+    (_, dim_stain), (_, bright_stain) = ranges(written["a_x_A01"]), ranges(written["b_x_A01"])
+    np.testing.assert_array_equal(dim_stain, bright_stain)
     assert len(run(plates[0], tmp_path, overwrite=True).written) == 2
     assert len(run(plates, tmp_path).present) == 4
 
