@@ -7,6 +7,7 @@ arguments of `SCFNet.forward`. They return the weights, and the style that was u
 import math
 
 import torch
+import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 from napari_scfnet.network import bands
@@ -19,6 +20,7 @@ OPENNESS = 1.5  # added to a stain's logits, so that an untrained network smooth
 STRICTNESS = 2.5  # what is taken from them for an e-fold strength of denoising
 LIFT = 0.5  # how much of their excess over the base the other sources add to the low band
 HEADROOM = 0.16
+PLAIN_CONTRAST = 0.18  # in the coarsest band
 LIFT_ONSET = 0.15  # the excess over which that sets in, so that it leaves no crease
 
 
@@ -31,6 +33,7 @@ def weigh_backdrop(
     gains = MAX_GAIN * logits.sigmoid()
     low = coarse.level
     if network.config.kinds:
+        gains = _yielding(gains, coarse.band)
         excess = (low[1:] - low[0]).relu()
         lift = excess.square() / (excess + LIFT_ONSET)
         lows = torch.cat([low[:1], lift * (LIFT / max(1, len(lift)))])
@@ -60,6 +63,18 @@ def weigh_stains(
     for part in passing.flip(0):
         gains.insert(0, gains[0] * part)
     return _weights(torch.stack(gains), fine, coarse.band, coarse.level), style
+
+
+def _yielding(gains: Tensor, band: Tensor) -> Tensor:
+    """Where a source's plain contrast is the base's reversed, the two would cancel. It yields."""
+    base, others = band[:1], band[1:]
+    if not len(others):
+        return gains
+    size = base.square() + others.square() + PLAIN_CONTRAST**2
+    opposition = ((-2 * base * others).relu() / size).square()
+    opposition = bands.double(F.max_pool2d(opposition, 3, 1, 1))  # out to the edges themselves
+    kept = torch.lerp(gains[:, :1], gains[:, :1].clamp(min=1), opposition.amax(0))
+    return torch.cat([kept, gains[:, 1:] * (1 - opposition)], 1)
 
 
 def _weights(gains: Tensor, fine: Scale, coarse_band: Tensor, low: Tensor) -> Tensor:
