@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from conftest import lab, specimen
+from scipy.ndimage import gaussian_filter
 
 from napari_scfnet import Stack, fuse, guess_base, survey
 from napari_scfnet.cli.demo import sample
@@ -161,3 +162,17 @@ def test_a_grainy_scan_on_a_masked_ground_is_anatomy():
     head = 20 * disc(100) + 60 * disc(90) + 60 * disc(30)
     scans = [disc(100) * abs(rng.normal(head, 10)) for _ in range(2)]
     assert kinds_of(scans) == ["anatomy", "anatomy"]
+
+
+def test_a_stain_that_covers_most_of_the_field_is_still_a_stain():
+    rng = np.random.default_rng(0)
+    texture = gaussian_filter(rng.normal(size=(256, 256)), 6)
+    nuclei = 200 * (texture > np.quantile(texture, 0.3)) + rng.normal(5, 1, texture.shape)
+    assert kinds_of([nuclei, specimen((256, 256))[1]]) == ["stain", "stain"]
+
+
+def test_a_grainy_hot_spot_beside_a_ct_is_uptake():
+    rng = np.random.default_rng(0)
+    ct = np.where(disc(100), 40, -1000) + rng.normal(0, 10, (256, 256))
+    pet = rng.gamma(20, 0.01 + 0.4 * disc(15))
+    assert kinds_of([ct, pet]) == ["anatomy", "uptake"]

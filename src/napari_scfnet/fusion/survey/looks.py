@@ -63,7 +63,9 @@ def look_of(reading: Reading, has_range: bool) -> Look:
     has_empty_ground = busy < 0.92 or middle < 0.18
     is_dense_stain = is_busier_where_bright and has_empty_ground and middle < 0.46
     is_faint_stain = busy < 0.15 and middle < 0.33
-    if is_ground_darkest or is_dense_stain or is_faint_stain:
+    # Transmitted light is never black between its objects, however many they are.
+    has_black_gaps = np.mean(scaled < 0.1) > 0.2 and low < 0.1 * span
+    if is_ground_darkest or is_dense_stain or is_faint_stain or has_black_gaps:
         return Look.GLOWING_SMOOTHLY if _is_smooth(levels) else Look.GLOWING
     is_even = blocks.size and blocks.std() < 0.72 * scaled.std()
     if is_even and np.mean(scaled < 0.1) < 0.04:
@@ -78,8 +80,9 @@ def settle(known: Sequence[Kind | None], looks: Sequence[Look | None], base: int
 
     def kind_of(index: int, look: Look | None) -> Kind:
         if look == Look.PICTURE or not is_microscopy:
-            is_uptake = look == Look.GLOWING_SMOOTHLY and index != base
-            return Kind.UPTAKE if is_uptake else Kind.ANATOMY
+            glows_beside_ct = look == Look.GLOWING and Look.CT in looks
+            is_uptake = look == Look.GLOWING_SMOOTHLY or glows_beside_ct
+            return Kind.UPTAKE if is_uptake and index != base else Kind.ANATOMY
         return Kind.LIGHT if look == Look.FIELD or index == light else Kind.STAIN
 
     return [kind or kind_of(index, looks[index]) for index, kind in enumerate(known)]
