@@ -165,7 +165,10 @@ class TestBatch:
         assert "b.ome.tif" in result.stderr
         assert "d: Its sources are RFP, Phase" in result.stderr
         found = self.ranges(tmp_path / "out")
-        assert found == dict.fromkeys(["a.ome.zarr", "c.ome.zarr"], found["a.ome.zarr"])
+        assert sorted(found) == ["a.ome.zarr", "c.ome.zarr"]
+        (dim_light, dim_stain), (light, stain) = found["a.ome.zarr"], found["c.ome.zarr"]
+        assert stain == dim_stain
+        assert light[1] / dim_light[1] == pytest.approx(3, rel=0.1)  # it follows the lamp
         assert (
             "2 were there already"
             in scfnet("fuse", tmp_path / "in", "--batch", "-o", tmp_path / "out").stdout

@@ -173,6 +173,6 @@ def test_a_stain_that_covers_most_of_the_field_is_still_a_stain():
 
 def test_a_grainy_hot_spot_beside_a_ct_is_uptake():
     rng = np.random.default_rng(0)
-    ct = np.where(disc(100), 40, -1000) + rng.normal(0, 10, (256, 256))
+    ct = 900 * disc(100) + 140 * disc(85) - 1000 + rng.normal(0, 20, (256, 256))
     pet = rng.gamma(20, 0.01 + 0.4 * disc(15))
     assert kinds_of([ct, pet]) == ["anatomy", "uptake"]

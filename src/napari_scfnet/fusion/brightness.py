@@ -89,13 +89,12 @@ class Shading:
         return values.float().sub_(low).div_(span)
 
     def _evened(self, level: Tensor, y: Tensor, x: Tensor) -> Tensor:
-        """Less the floor. That never lifts a raw zero, which may be padding, above black."""
+        """Less the floor. A raw zero may be padding, and stays where it is."""
         evened = level - height(self.tone.floor, y, x)
         if not 0 <= self.tone.low < self.tone.high:
             return evened
         zero = -self.tone.low / (self.tone.high - self.tone.low)
-        is_lifted = (level <= zero + ROUNDING) & (evened > 0)
-        return evened.masked_fill_(is_lifted, 0)
+        return level.where(level <= zero + ROUNDING, evened)
 
     def _toned(self, level: Tensor) -> Tensor:
         if self.glows:

@@ -16,7 +16,7 @@ from napari_scfnet.network.scfnet import SCFNet
 from napari_scfnet.network.windows import Origin
 
 MAX_GAIN = 2.0
-OPENNESS = 1.5  # added to a stain's logits, so that an untrained network smooths only a little
+OPENNESS = 1.1  # added to a stain's logits, so that an untrained network smooths only a little
 STRICTNESS = 2.5  # what is taken from them for an e-fold strength of denoising
 LIFT = 0.5  # how much of their excess over the base the other sources add to the low band
 HEADROOM = 0.16

@@ -80,7 +80,8 @@ def settle(known: Sequence[Kind | None], looks: Sequence[Look | None], base: int
 
     def kind_of(index: int, look: Look | None) -> Kind:
         if look == Look.PICTURE or not is_microscopy:
-            glows_beside_ct = look == Look.GLOWING and Look.CT in looks
+            # Beside a CT, upright and level edges are those of a tracer's coarse voxels.
+            glows_beside_ct = look in (Look.GLOWING, Look.STREET) and Look.CT in looks
             is_uptake = look == Look.GLOWING_SMOOTHLY or glows_beside_ct
             return Kind.UPTAKE if is_uptake and index != base else Kind.ANATOMY
         return Kind.LIGHT if look == Look.FIELD or index == light else Kind.STAIN
@@ -102,13 +103,14 @@ def _is_microscopy(known: Sequence[Kind | None], looks: Sequence[Look | None], b
         return True
     if Kind.UPTAKE in known or Look.CT in looks or known[base] == Kind.ANATOMY:
         return False
+    glowing = sum(look in (Look.GLOWING, Look.GLOWING_SMOOTHLY) for look in looks)
+    if glowing > max(1, len(looks) / 2) and Look.GLOWING in looks:  # they outvote an odd one
+        return True
     if looks[base] in (Look.BODY, Look.STREET):
         return False
     if looks[base] in (Look.BLANK, Look.PLAIN, Look.FIELD):
         return Look.STREET not in looks
-    return Look.STREET not in looks and any(
-        look in (Look.GLOWING, Look.GLOWING_SMOOTHLY) for look in looks
-    )
+    return Look.STREET not in looks and glowing > 0
 
 
 def _edges(cells: np.ndarray, noise: float) -> tuple[float, float]:
