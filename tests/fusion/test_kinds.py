@@ -10,6 +10,7 @@ from napari_scfnet.cli.demo import sample
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion import dyes
 from napari_scfnet.fusion.hues import usual_colors
+from napari_scfnet.fusion.survey.looks import Look, settle
 
 
 def stacks(*names):
@@ -176,3 +177,8 @@ def test_a_grainy_hot_spot_beside_a_ct_is_uptake():
     ct = 900 * disc(100) + 140 * disc(85) - 1000 + rng.normal(0, 20, (256, 256))
     pet = rng.gamma(20, 0.01 + 0.4 * disc(15))
     assert kinds_of([ct, pet]) == ["anatomy", "uptake"]
+
+
+def test_most_channels_outvote_one_that_looks_like_a_street():
+    looks = [Look.FIELD, Look.GLOWING, Look.STREET, Look.GLOWING]
+    assert settle([None] * 4, looks, 0) == ["light", "stain", "stain", "stain"]

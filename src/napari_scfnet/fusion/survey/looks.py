@@ -104,7 +104,8 @@ def _is_microscopy(known: Sequence[Kind | None], looks: Sequence[Look | None], b
     if Kind.UPTAKE in known or Look.CT in looks or known[base] == Kind.ANATOMY:
         return False
     glowing = sum(look in (Look.GLOWING, Look.GLOWING_SMOOTHLY) for look in looks)
-    if glowing > max(1, len(looks) / 2) and Look.GLOWING in looks:  # they outvote an odd one
+    votes = glowing + looks.count(Look.FIELD)
+    if votes > max(1, len(looks) / 2) and Look.GLOWING in looks:  # they outvote an odd one
         return True
     if looks[base] in (Look.BODY, Look.STREET):
         return False
