@@ -41,7 +41,7 @@ class Glow:
 
 
 IN_GREY = Glow(reach=1, knee=0.9, evening=0.7, shadows=0.9, highlights=0.7)
-MANY_IN_GREY = replace(IN_GREY, knee=0.6)  # their sum reaches farther
+MANY_IN_GREY = replace(IN_GREY, knee=0.85, lift=0.75)  # their sum reaches farther
 # A colour would be dull on a dark ground, and turn white on a bright one.
 IN_COLOR = Glow(
     reach=0.82,
