@@ -177,6 +177,10 @@ def files(args: argparse.Namespace, folder: Path) -> None:
     rows = [["Plain dask copy to zarr", copying, ""], ["Fusion in memory", fusing, ""]]
     time = seconds(lambda: job("ome-zarr", method="max"))
     rows.append(["max to ome-zarr, relative to the copy", time, time / copying])
+    frozen = survey(read(source), **options)
+    surveying = seconds(lambda: survey(read(source), **options))
+    rest = seconds(lambda: job("ome-zarr", survey=frozen), 2)
+    rows.append(["Survey, relative to the rest of scfnet to ome-zarr", surveying, surveying / rest])
     for format in WRITERS:
         time = seconds(lambda format=format: job(format), 1)
         rows.append(
