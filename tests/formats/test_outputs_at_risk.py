@@ -101,7 +101,9 @@ def test_work_paths_are_little_longer_than_the_output_s(tmp_path, well, length):
     lengths = []
 
     def measure(*_):
-        lengths.extend(len(str(path)) for path in tmp_path.glob(".*/t/*/c/*/*/*"))
+        # A chunk that zarr is just writing has a longer name of zarr's own for a moment.
+        chunks = [path for path in tmp_path.glob(".*/t/*/c/*/*/*") if path.suffix != ".partial"]
+        lengths.extend(len(str(path)) for path in chunks)
 
     write(read(well), output, progress=measure)
     assert max(lengths) - len(str(output)) <= (22 if length == 8 else 0)
