@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from napari_scfnet.fusion.hues import Hue
+from napari_scfnet.fusion.survey.tones import LUMA
 
 # Ottosson, "A perceptual color space for image processing", 2020.
 RGB_TO_CONES = np.array(
@@ -37,7 +38,7 @@ MATRICES = {
     "hue to cones": np.linalg.inv(CONES_TO_OKLAB)[:, 1:],
     "excess and luminance": np.vstack([(np.eye(3) - LUMINANCE), LUMINANCE]) @ CONES_TO_RGB,
     "luminance": LUMINANCE,
-    "luma": np.array([[0.299, 0.587, 0.114]]),
+    "luma": LUMA[None],
 }
 # sRGB is this power of its values plus this offset.
 GAMMA = 2.4
