@@ -37,6 +37,7 @@ from napari_scfnet.training.run import Run
 TIMED_PIXELS = 4e6  # a small case is repeated until it has about this many
 FIELD = 1080  # pixels a side on the plate
 PLATE_COLUMNS = 12
+SCANS = ["anatomy", "anatomy"]
 
 
 def six_sources(args: argparse.Namespace) -> np.ndarray:
@@ -89,8 +90,12 @@ def our_rates(sources: np.ndarray, args: argparse.Namespace) -> dict[str, float]
     for count, side, color in cases:
         name = f"{count}×{side}², colour" if color else f"{count}×{side}²"
         rates[name] = timed(enlarged(sources[:count], side), color=color)
+    rates[f"2×{args.side}², two scans"] = timed(enlarged(sources[:2], args.side), kinds=SCANS)
     lazy = [da.from_array(source, 1024) for source in enlarged(sources[:2], args.side)]
     rates[f"2×{args.side}², dask"] = timed(lazy)
+    for align in ("shift", "affine"):
+        base, other = enlarged(sources[:2], args.side)
+        rates[f"2×{args.side}², {align}"] = timed([base, np.roll(other, 3, 0)], align=align)
     depth = args.side // 8
     planes = np.broadcast_to(sources[:2, None, :256, :256], (2, depth, 256, 256))
     rates[f"2×{depth}×256²"] = timed(planes)

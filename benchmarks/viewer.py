@@ -16,7 +16,7 @@ import numpy as np
 from common import Tiled, field, table
 from qtpy.QtWidgets import QApplication
 
-from napari_scfnet import Stack, fuse
+from napari_scfnet import Stack
 from napari_scfnet.widgets.fuse.widget import FuseWidget
 from napari_scfnet.widgets.layers.conversion import layer_data
 
@@ -41,7 +41,6 @@ def rest(seconds: float) -> tuple[float, float]:
 
 
 def main(folder: Path) -> None:
-    fuse(list(field(2, 128)))  # loads torch
     viewer = napari.Viewer()
     for source in field():
         stack = Stack(Tiled(source, SIDE))
@@ -50,7 +49,11 @@ def main(folder: Path) -> None:
         )
         data, keywords, _ = layer_data(Stack(stack.array, levels=levels))[0]
         viewer.add_image(data, **keywords)
+    opening = time.perf_counter()
     widget = viewer.window.add_plugin_dock_widget("napari-scfnet", "Fuse")[1]
+    _, pause = until(lambda: "Fused preview" in viewer.layers)
+    first = time.perf_counter() - opening
+    rows = [["First picture after opening the widget", first, first, pause]]
     for _ in range(3):
         rest(0.3)
         height, width = viewer.canvas.size
@@ -60,7 +63,6 @@ def main(folder: Path) -> None:
     print("Canvas:", viewer.canvas.size)
     camera = viewer.scene.camera
     rng = np.random.default_rng(0)
-    rows = []
 
     def pan(zoom: float, wait: Callable[[], tuple[float, float]]) -> tuple[float, float]:
         camera.zoom = zoom

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from hypothesis import Phase, settings
+from hypothesis.internal.conjecture import providers
 from scipy import ndimage
 from skimage.color import gray2rgb, rgb2lab
 
@@ -18,6 +19,9 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules are imported, and those differ
+# with the order of the tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="session")

@@ -140,3 +140,11 @@ def test_opposite_contrasts_do_not_cancel():
     scans = [0.7 * head - 0.5 * fluid, 0.3 * head + 0.6 * fluid]
     lightness = shown(scans, kinds=["anatomy"] * 2, ranges=(0, 1))[..., 0]
     assert lightness[(RADIUS > 60) & (RADIUS < 100)].mean() - lightness[fluid > 0.9].mean() > 15
+
+
+def test_two_stains_in_grey_are_as_bright_as_one():
+    first = exposure(800 * nuclei())
+    second = exposure(800 * nuclei(1, 3), 1)
+    alone, together = (shown([LIGHT, first, *more])[..., 0] for more in ([], [second]))
+    is_first = (nuclei() > 0.3) & (nuclei(1, 3) < 1e-3)
+    assert together[is_first].mean() == pytest.approx(alone[is_first].mean(), abs=0.5)

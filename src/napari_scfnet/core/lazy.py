@@ -118,6 +118,10 @@ class Lazy(ABC):
     def read(self, box: Box) -> np.ndarray:
         """The values in `box`, as `dtype`. The caller must not change them."""
 
+    def read_into(self, box: Box, target: np.ndarray) -> None:
+        """An array that computes its values can spare itself a copy of them."""
+        target[...] = self.read(box)
+
     def derives_from(self, *parents: Lazy) -> None:
         """Declare that this array reads these arrays, and nothing else."""
         self.files = tuple(dict.fromkeys(path for parent in parents for path in parent.files))
@@ -180,12 +184,23 @@ class Selection(Lazy):
         self.identity = parent.identity and f"{parent.identity} {self.ranges} {self.order}"
 
     def read(self, box: Box) -> np.ndarray:
+        values = self.parent.read(self._in_parent(box))
+        return values.transpose(self._dropped + self.order)[(0,) * len(self._dropped)]
+
+    def read_into(self, box: Box, target: np.ndarray) -> None:
+        with_dropped = target[(None,) * len(self._dropped)]
+        places = np.argsort(self._dropped + self.order)
+        self.parent.read_into(self._in_parent(box), with_dropped.transpose(places))
+
+    @property
+    def _dropped(self) -> list[int]:
+        return [axis for axis in range(self.parent.ndim) if axis not in self.order]
+
+    def _in_parent(self, box: Box) -> Box:
         ranges = list(self.ranges)
         for axis, part in zip(self.order, box, strict=True):
             ranges[axis] = ranges[axis][part]
-        values = self.parent.read(tuple(_forward_slice(indices) for indices in ranges))
-        dropped = [axis for axis in range(values.ndim) if axis not in self.order]
-        return values.transpose(dropped + self.order)[(0,) * len(dropped)]
+        return tuple(_forward_slice(indices) for indices in ranges)
 
 
 def transposed(parent: Lazy, order: Sequence[int]) -> Lazy:

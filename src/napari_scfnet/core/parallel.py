@@ -1,6 +1,7 @@
 """Run one function over many tiles, on threads or on a dask cluster, a few at a time."""
 
 import itertools
+import math
 import sys
 import threading
 import time
@@ -12,13 +13,14 @@ from typing import Any, TypeVar
 from dask.system import CPU_COUNT
 
 from napari_scfnet.core.notes import collecting_notes, note
-from napari_scfnet.core.progress import Phase, Progress
+from napari_scfnet.core.progress import Phase, Progress, quiet
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS: int = min(CPU_COUNT, 16)  # more threads only queue for the interpreter
 HEARTBEAT = 0.2  # seconds between progress calls while tiles are under way
+FEW_PIXELS = 2**19  # on no more, threads only wait for each other to leave the interpreter
 
 _thread = threading.local()
 
@@ -38,10 +40,7 @@ def on_threads(
 ) -> Iterator[tuple[Item, Result]]:
     """Yield each item with its result as it finishes; call `waiting` every so often."""
     if _is_task():  # all threads are taken, and more would multiply the memory
-        for item in items:
-            stop_if_called_off()
-            waiting()
-            yield item, function(item)
+        yield from _in_turn(function, items, waiting)
         return
     called_off = threading.Event()
     queue = iter(items)
@@ -63,12 +62,20 @@ def on_threads(
 
 
 def gather(
-    function: Callable[[Item], Result], items: list[Item], phase: Phase, progress: Progress
+    function: Callable[[Item], Result],
+    items: list[Item],
+    phase: Phase,
+    progress: Progress,
+    pixels: float = math.inf,
 ) -> list[Result]:
-    """`map` on threads, with progress."""
+    """`map` on threads, with progress.
+
+    A job on few `pixels` stays in this thread, unless someone follows it and might call it off.
+    """
     results: dict[int, Result] = {}
     total = len(items)
-    for index, result in on_threads(
+    run = _in_turn if pixels <= FEW_PIXELS and progress is quiet else on_threads
+    for index, result in run(
         lambda index: function(items[index]),
         range(total),
         lambda: progress(phase, len(results), total),
@@ -76,6 +83,20 @@ def gather(
         results[index] = result
     progress(phase, total, total)
     return [results[index] for index in range(total)]
+
+
+def free_workers() -> int:
+    """How many items `on_threads` would work on at once."""
+    return 1 if _is_task() else WORKERS
+
+
+def _in_turn(
+    function: Callable[[Item], Result], items: Iterable[Item], waiting: Callable[[], None]
+) -> Iterator[tuple[Item, Result]]:
+    for item in items:
+        stop_if_called_off()
+        waiting()
+        yield item, function(item)
 
 
 def on_cluster_or_threads(

@@ -70,7 +70,8 @@ def check(stack: Stack) -> None:
 def write(stack: Stack, path: Path, progress: Progress) -> None:
     values = np.concatenate([band.ravel() for band in rows(stack, stack.axes, progress)])
     plane_shape = stack.shape[stack.axes.index("Y") :]
-    encoded = imagecodecs.png_encode(values.reshape(plane_shape), level=3)
+    difference = imagecodecs.PNG.FILTER.UP  # trying every filter takes longer, and gains little
+    encoded = imagecodecs.png_encode(values.reshape(plane_shape), level=1, filter=difference)
     chunks = [_chunk(b"tEXt", f"{stamp.KEY}\0{stamp.stamp(stack)}".encode())]
     if all(axis in stack.units for axis in "XY"):
         per_metre = [round(ratio("m", stack.units[axis]) / stack.scale[axis]) for axis in "XY"]

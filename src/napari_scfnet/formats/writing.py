@@ -43,7 +43,7 @@ def write(
     progress
         As for `fuse`.
     """
-    from napari_scfnet.formats.output.staging import stage
+    from napari_scfnet.formats.output.staging import stage, task_shape
 
     stack = _storable(stack)
     output, format = check_output(path, [stack], overwrite=overwrite, format=format)
@@ -53,7 +53,7 @@ def write(
         stack = _in_eight_bits(stack)
     module.check(stack)
     watch = InputWatch(stack.files)
-    with locked_work(output, fingerprint(stack, format)) as work:
+    with locked_work(output, fingerprint(stack, format, task_shape(stack))) as work:
         staged = stage(stack, work.tiles, work.done, writer, progress)
         watch.check()
         finished = work.tiles

@@ -56,7 +56,7 @@ class Shading:
                 is_zero = values == 0
                 scaled[is_zero.all(-1) if self.tone.mix else is_zero] = np.nan
             values = scaled.clip(-BRIGHTEST, BRIGHTEST).astype(np.float32, copy=False)
-        if not (values.flags.c_contiguous and values.flags.writeable) or min(values.strides) < 0:
+        if not values.flags.behaved or min(values.strides) < 0:
             values = values.copy()
         return torch.from_numpy(values).to(device)
 
@@ -86,15 +86,16 @@ class Shading:
         if values.is_floating_point():
             return values.clone(memory_format=torch.contiguous_format)
         low, span = self._start_and_span()
-        return values.float().sub_(low).div_(span)
+        return values.to(torch.float32, memory_format=torch.contiguous_format).sub_(low).div_(span)
 
     def _evened(self, level: Tensor, y: Tensor, x: Tensor) -> Tensor:
         """Less the floor. A raw zero may be padding, and stays where it is."""
-        evened = level - height(self.tone.floor, y, x)
+        floor = height(self.tone.floor, y, x)
         if not 0 <= self.tone.low < self.tone.high:
-            return evened
+            return level.sub_(floor)
         zero = -self.tone.low / (self.tone.high - self.tone.low)
-        return level.where(level <= zero + ROUNDING, evened)
+        is_measured = (level - (zero + ROUNDING)).sign_().relu_()  # faster than a mask
+        return level.addcmul_(is_measured, floor, value=-1)
 
     def _toned(self, level: Tensor) -> Tensor:
         if self.glows:

@@ -4,6 +4,7 @@ A hue is Oklab's a and b over its L, which stay the same as a colour is dimmed. 
 R, G and B over their luminance, less 1, so that grey is exactly 0. Both lie along a first axis.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -77,32 +78,28 @@ def mix(
     mixed = shares[0].new_zeros(2, *shares[0].shape)
     squares = torch.full_like(shares[0], TINY**2)
     ground = torch.zeros_like(squares)
-    purity = torch.zeros_like(squares)
+    purity = torch.full_like(squares, TINY)
     for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):
         if hue.is_ground:
             ground += share
             if index in own:
                 mixed.addcmul_(share, hue_of(own[index]), value=mixing.paling)
-    ground.relu_()
     if any(hues[index].is_ground for index in own):
-        mixed *= (PALEST / ground).clamp_(max=1)
+        mixed *= (PALEST / ground.relu()).clamp_(max=1)
     for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):
         if hue.is_ground:
             continue
-        amount = _eased((share - hue.background).relu_(), mixing.faint)
-        if hue.strength != 1 and mixing.is_even:
-            amount *= hue.strength
-        squares.addcmul_(amount, amount)
-        purity.add_(amount, alpha=_purity(hue))
-        if index in own:
-            mixed.addcmul_(amount, hue_of(own[index]))
-        else:
-            mixed.addcmul_(amount, _look_up(hue, share, mixing.is_even))
-    root = squares.sqrt_()
-    divisor = torch.add(root * mixing.spread, ground.clamp_(max=PALEST), alpha=mixing.paling)
+        amount = _eased(share - hue.background, mixing.faint)
+        scale = (hue.strength if mixing.is_even else 1) / mixing.faint
+        squares.addcmul_(amount, amount, value=scale**2)
+        purity.add_(amount, alpha=scale * _purity(hue))
+        tinge = hue_of(own[index]) if index in own else _look_up(hue, share, mixing.is_even)
+        mixed.addcmul_(amount, tinge, value=scale)
+    root = root_of(squares)
+    divisor = ground.clamp_(0, PALEST).mul_(mixing.paling).add_(root, alpha=mixing.spread)
     if mixing.is_even and not own:  # a stain that grew purer than its own colour would change hue
-        length = torch.addcmul(mixed[0].square(), mixed[1], mixed[1]).sqrt_()
-        divisor = torch.maximum(divisor, length.mul_(root).div_(purity.add_(TINY)))
+        length = root_of(torch.addcmul(mixed[0].square(), mixed[1], mixed[1]))
+        divisor.clamp_(min=length.mul_(root).div_(purity))
     return mixed.div_(divisor.clamp_(min=DIMMEST))
 
 
@@ -110,11 +107,11 @@ def as_light_as(grey: Tensor, hue: Tensor) -> Tensor:
     """RGB with exactly the lightness of `grey`. Where a screen cannot show it, the colour pales."""
     offset = (3 * grey).clamp_(max=OFFSET)  # near black, sRGB is no power
     lifted = offset.add_(grey)
-    headroom = _power((1 + OFFSET) / (lifted + TINY), GAMMA).sub_(1).clamp_(min=TINY)
+    headroom = _gain((lifted - (1 + OFFSET)).mul_(1 / (1 + OFFSET + TINY)), -GAMMA).clamp_(min=TINY)
     # Paling in Oklab keeps the hue, and comes close. Paling the tint then makes it exact.
-    tint = _tint(hue / _excess(_tint(hue), headroom))
-    factors = _power(tint.div_(_excess(tint, headroom)).add_(1), 1 / GAMMA)
-    return torch.addcmul(grey, lifted, factors.sub_(1)).clamp_(0, 1)
+    tint = _tint(hue.div_(_excess(_tint(hue), headroom)))
+    gains = _gain(tint.div_(_excess(tint, headroom)), 1 / GAMMA)
+    return torch.addcmul(grey, lifted, gains, out=gains).clamp_(0, 1)
 
 
 def as_bright_as(grey: Tensor, hue: Tensor) -> Tensor:
@@ -132,7 +129,7 @@ def _tint(hue: Tensor) -> Tensor:
 
 def _excess(tint: Tensor, headroom: Tensor) -> Tensor:
     """How many times a tint reaches past white or black; at least 1."""
-    return torch.maximum(tint.amax(0).div_(headroom), tint.amin(0).neg_()).clamp_(min=1)
+    return tint.amax(0).div_(headroom).clamp_(min=tint.amin(0).neg_()).clamp_(min=1)
 
 
 def hue_of(rgb: Tensor) -> Tensor:
@@ -147,9 +144,9 @@ def lightness_beyond_luma(rgb: Tensor) -> Tensor:
 
 
 def _eased(signal: Tensor, onset: float) -> Tensor:
-    """A parabola up to `onset`, and from there a line of slope 1."""
-    below = signal.clamp(max=onset)
-    return signal.sub_(below).addcmul_(below, below, value=0.5 / onset)
+    """Times `onset`: nothing below 0, a parabola up to `onset`, and then a line of slope 1."""
+    below = signal.clamp(0, onset)
+    return signal.sub_(below, alpha=0.5).mul_(below)
 
 
 def _look_up(hue: Hue, share: Tensor, is_even: bool) -> Tensor:
@@ -181,6 +178,16 @@ def _table(hue: Hue, is_even: bool, device: torch.device) -> Tensor:
 def _linear(rgb: Tensor) -> Tensor:
     """Up to a common factor."""
     return _power(rgb + OFFSET, GAMMA)
+
+
+def root_of(squares: Tensor) -> Tensor:
+    """In place. On many CPUs this is faster than `sqrt`."""
+    return squares.rsqrt_().reciprocal_()
+
+
+def _gain(excess: Tensor, exponent: float) -> Tensor:
+    """In place: if a factor exceeds 1 by `excess`, by how much its power does."""
+    return excess.log1p_().mul_(exponent / math.log(2)).exp2_().sub_(1)
 
 
 def _power(values: Tensor, exponent: float) -> Tensor:

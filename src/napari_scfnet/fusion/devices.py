@@ -15,10 +15,10 @@ from napari_scfnet.core.notes import note
 from napari_scfnet.network.gains import weigh_backdrop
 from napari_scfnet.network.model import load_model
 
-CPU_SIDE = 512  # of a block: about what the caches hold
+CPU_SIDE = 600  # of a block: about what the caches hold
 GPU_SIDE = 4096
 SMALLEST_SIDE = 64
-STUDIED_BLOCKS = 8  # the network takes stains together, up to so many blocks' worth of them
+STUDIED_BLOCKS = 2  # the network takes stains together, up to so many blocks' worth of them
 
 OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory")
 CPU = torch.device("cpu")
@@ -67,7 +67,7 @@ def using(device: torch.device) -> Iterator[None]:
             yield
         finally:
             _cpu_users.discard(threading.get_ident())
-            torch.set_num_threads(_cores)
+            _take_cores(_cores)
 
 
 @contextmanager
@@ -90,9 +90,12 @@ def note_cores() -> None:
 
 def share_cores() -> None:
     """Adjust this thread's share as other tiles start and finish."""
-    share = max(1, _cores // max(1, len(_cpu_users)))
-    if share != torch.get_num_threads():
-        torch.set_num_threads(share)
+    _take_cores(max(1, _cores // max(1, len(_cpu_users))))
+
+
+def _take_cores(count: int) -> None:
+    if count != torch.get_num_threads():  # setting them empties torch's cache of convolutions
+        torch.set_num_threads(count)
 
 
 def keep_freed_memory() -> None:

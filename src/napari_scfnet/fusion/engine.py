@@ -38,6 +38,11 @@ class Fused(Lazy):
         devices.keep_freed_memory()
 
     def read(self, box: Box) -> np.ndarray:
+        result = np.empty(extent(box), self.dtype)
+        self.read_into(box, result)
+        return result
+
+    def read_into(self, box: Box, target: np.ndarray) -> None:
         # The device is found here, because a cluster's workers have their own.
         device = devices.resolve(self.settings.device)
         method = self._method(devices.CPU)
@@ -52,14 +57,15 @@ class Fused(Lazy):
             watch.count(values)
 
         wanted = (wanted_rows, wanted_columns)
-        sides = [part.stop - part.start for part in wanted]
         planes = extent(box)[:2]
-        result = np.empty((*planes, *sides, *self.shape[4:]), self.dtype)
+        dense = (*planes, *(part.stop - part.start for part in wanted), *self.shape[4:])
+        result = target if target.shape == dense else np.empty(dense, self.dtype)
         at_once = max(1, devices.block_side(device) ** 2 // (len(rows) * len(columns)))
         for batch in blocks(planes, fitting_block(planes, at_once)):
             pixels = [_planes_of(values, coverage, batch) for values, coverage in read]
             devices.run(device, self._fuse, pixels, (rows, columns), wanted, result[batch])
-        return result[:, :, :: wanted_rows.step, :: wanted_columns.step, *box[4:]]
+        if result is not target:
+            target[...] = result[:, :, :: wanted_rows.step, :: wanted_columns.step, *box[4:]]
 
     def _fuse(
         self,
@@ -71,6 +77,9 @@ class Fused(Lazy):
     ) -> None:
         """Fill `result`, which is TZYX or TZYXS, with the `wanted` part of an area."""
         tile = Tile(pixels, self.shadings, area, self.shape[2:4], device)
+        if all(map(tile.is_black, range(len(pixels)))):
+            result[...] = 0
+            return
         method = self._method(device)
         sharing = method.study(tile)
         for block in tile.blocks(wanted, method.margin):

@@ -11,10 +11,11 @@ from napari_scfnet.fusion.brightness import Shading
 from napari_scfnet.fusion.methods import Sharing
 from napari_scfnet.fusion.tiles import Block, Tile
 from napari_scfnet.network import bands
-from napari_scfnet.network.gains import weigh_backdrop, weigh_stains
+from napari_scfnet.network.gains import style_of, weigh_backdrop, weigh_stains
 from napari_scfnet.network.scfnet import SCFNet
 
 MARGIN = 16  # pixels; the reach of the filters that work at full size
+NO_STYLE = torch.empty(0)  # while a survey has yet to measure it
 
 
 class NetworkMethod:
@@ -26,7 +27,7 @@ class NetworkMethod:
         self,
         network: SCFNet,
         shadings: Sequence[Shading],
-        style: Tensor | None = None,
+        style: Tensor = NO_STYLE,
         noise: float = 1,
     ) -> None:
         self.network = network
@@ -43,7 +44,19 @@ class NetworkMethod:
         return self.network.needs(pixels)
 
     def study(self, tile: Tile) -> Sharing:
-        weights = {index: found for index, (found, _) in self._weigh(tile).items()}
+        weights: dict[int, Tensor] = {}
+        if self.backdrop:
+            shrunk = self._shrink(tile, self.backdrop)
+            style = self.style[:, :, self.backdrop]
+            found, _ = weigh_backdrop(self.network, shrunk, tile.origin, style)
+            weights.update(zip(self.backdrop, found.unbind(1), strict=True))
+        # A stain's share is a mean of its own pixels, so where it is black there is none.
+        shining = [index for index in self.stains if not tile.is_black(index)]
+        for indices in _batches(tile, shining):
+            shrunk, noise = self._side_by_side(tile, indices)
+            style = self.style[:, :, indices].transpose(2, 3).repeat_interleave(tile.planes, 3)
+            found, _ = weigh_stains(self.network, shrunk, noise, tile.origin, style, self.noise)
+            weights.update(zip(indices, found[:, 0].split(tile.planes, 1), strict=True))
         return partial(self._shares, weights)
 
     def measure_style(self, tile: Tile) -> Tensor:
@@ -51,37 +64,20 @@ class NetworkMethod:
         config = self.network.config
         stages = config.blocks * config.snf + 1
         style = torch.zeros(stages, 2, len(self.shadings), 1, config.width, **tile.like)
-        for index, (_, own) in self._weigh(tile).items():
-            style[:, :, index] = own
+        if self.backdrop:
+            found = style_of(self.network, self._shrink(tile, self.backdrop), None, 1)
+            style[:, :, self.backdrop] = found[:, :, :, :1]
+        for indices in _batches(tile, self.stains):
+            found = style_of(self.network, *self._side_by_side(tile, indices), len(indices))
+            style[:, :, indices, 0] = found[:, :, 0, :: tile.planes]
         return style
 
-    def _weigh(self, tile: Tile) -> dict[int, tuple[Tensor, Tensor]]:
-        """By source, its weights for `bands.mix` and its style."""
-        found = {}
-        if self.backdrop:
-            style = 1 if self.style is None else self.style[:, :, self.backdrop]
-            shrunk = self._shrink(tile, self.backdrop)
-            weights, used = weigh_backdrop(self.network, shrunk, tile.origin, style)
-            for place, index in enumerate(self.backdrop):
-                found[index] = (weights[:, place], used[:, :, place, :1])
-        pixels = tile.planes * tile.shape[0] * tile.shape[1]
-        at_once = max(1, devices.study_pixels(tile.device) // pixels)
-        for first in range(0, len(self.stains), at_once):
-            found |= self._weigh_stains(tile, self.stains[first : first + at_once])
-        return found
-
-    def _weigh_stains(self, tile: Tile, indices: list[int]) -> dict[int, tuple[Tensor, Tensor]]:
+    def _side_by_side(self, tile: Tile, indices: list[int]) -> tuple[Tensor, Tensor]:
+        """Some stains, shrunk, as the planes of a single source; and each plane's noise."""
         shrunk = self._shrink(tile, indices).flatten(1, 2)[:, None]
         models = shrunk.new_tensor([self.shadings[index].tone.noise for index in indices])
         noise = models.T.repeat_interleave(tile.planes, 1)
-        style: Tensor | int = len(indices)
-        if self.style is not None:
-            style = self.style[:, :, indices].transpose(2, 3).repeat_interleave(tile.planes, 3)
-        noise = noise[:, None, :, None, None]
-        weights, used = weigh_stains(self.network, shrunk, noise, tile.origin, style, self.noise)
-        each_weights = weights[:, 0].split(tile.planes, 1)
-        each_style = used[:, :, 0, :: tile.planes].split(1, 2)
-        return dict(zip(indices, zip(each_weights, each_style, strict=True), strict=True))
+        return shrunk, noise[:, None, :, None, None]
 
     def _shrink(self, tile: Tile, indices: list[int]) -> Tensor:
         halvings = self.network.config.halvings
@@ -103,6 +99,13 @@ class NetworkMethod:
             bands.mix(plane, weights[index][..., *place]) if index in weights else plane
             for index, plane in enumerate(planes)
         ]
+
+
+def _batches(tile: Tile, stains: list[int]) -> list[list[int]]:
+    """The stains of a small tile go through the network together."""
+    pixels = tile.planes * tile.shape[0] * tile.shape[1]
+    at_once = max(1, devices.study_pixels(tile.device) // pixels)
+    return [stains[first : first + at_once] for first in range(0, len(stains), at_once)]
 
 
 def _smaller(parts: tuple[slice, slice], halvings: int) -> tuple[slice, slice]:

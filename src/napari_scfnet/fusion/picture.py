@@ -7,6 +7,7 @@ with each stain at the same pixel, so that more stain cannot darken anything.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +23,8 @@ LEAST_WAY = 0.22  # from the backdrop's lightness to that of a stain's full colo
 BEYOND_FULL = 0.1  # the most that a stain grows lighter than its full colour, and paler
 UNDER_UPTAKE = 0.75  # anatomy is dimmed this much for what glows on it
 LEAST_FACTOR = 0.2  # that the backdrop may put on the stains
-BLACKNESS = 1e4  # so large that it takes sources that are exactly black
+CROWDED_LIFT = ((2, 5), (1, 0.75))  # by the number of stains in grey, whose sum must find room
+BLACKNESS = 1e10  # so large that it takes sources that are exactly black
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Glow:
 
 
 IN_GREY = Glow(reach=1, knee=0.9, evening=0.7, shadows=0.9, highlights=0.7)
-MANY_IN_GREY = replace(IN_GREY, knee=0.85, lift=0.75)  # their sum reaches farther
+MANY_IN_GREY = replace(IN_GREY, knee=0.85)
 # A colour would be dull on a dark ground, and turn white on a bright one.
 IN_COLOR = Glow(
     reach=0.82,
@@ -85,12 +87,14 @@ class Picture:
         """
         shares = list(shares)
         for index in self.stains:
-            shares[index] = shares[index].relu().mul_(self.shadings[index].weight)
+            shares[index] = _times(shares[index].relu(), self.shadings[index].weight)
         grey = self._backdrop(shares, planes, own)
         if self.stains:
             grey = self._stains(shares, grey).add_(grey)
-            anything = sum((plane.abs() for plane in planes[1:]), planes[0].abs())
-            grey = torch.minimum(grey, anything.mul_(BLACKNESS))
+            anything = planes[0].square()
+            for plane in planes[1:]:
+                anything.addcmul_(plane, plane)
+            grey = grey.clamp_(max=anything.mul_(BLACKNESS))
         grey = roll_off(grey, WHITE_KNEE, 1) if self.is_soft else grey.clamp(0, 1)
         if not self.hues:
             return grey[None]
@@ -104,7 +108,9 @@ class Picture:
             return UPTAKE_IN_COLOR if self.hues else UPTAKE_IN_GREY
         if self.hues:
             return IN_COLOR if self.backdrop else ON_BLACK
-        return IN_GREY if len(self.stains) == 1 else MANY_IN_GREY
+        if len(self.stains) <= 1:
+            return IN_GREY
+        return replace(MANY_IN_GREY, lift=float(np.interp(len(self.stains), *CROWDED_LIFT)))
 
     def _backdrop(
         self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]
@@ -118,7 +124,9 @@ class Picture:
                 total = total + shares[index] * color.lightness_beyond_luma(own[index])
         if not self.is_soft:
             return total
-        return bound(total, [planes[index] for index in self.backdrop]).mul_(self.dimming)
+        if total is not planes[self.backdrop[0]]:  # a source that is its own share cannot ring
+            total = bound(total, [planes[index] for index in self.backdrop])
+        return _times(total, self.dimming)
 
     def _stains(self, shares: list[Tensor], backdrop: Tensor) -> Tensor:
         """What the stains add to the backdrop's lightness."""
@@ -131,21 +139,25 @@ class Picture:
             return added
         ground = bands.blur(backdrop, 2)
         detail = backdrop - ground
-        factor = (self.middle - ground).mul_(self.glow.evening).add_(1)
-        factor.add_(detail.clamp(max=0), alpha=self.glow.shadows)
-        factor.add_(detail.relu_(), alpha=self.glow.highlights)
+        factor = detail.relu().mul_(self.glow.highlights - self.glow.shadows)
+        factor.add_(detail, alpha=self.glow.shadows).sub_(ground, alpha=self.glow.evening)
+        factor += 1 + self.middle * self.glow.evening
         return added.mul_(factor.clamp_(min=LEAST_FACTOR))
 
     def _lightness(self, shares: list[Tensor]) -> Tensor:
         """Of the stains together. Colours add as lights do, by their squares."""
         if not self.hues:
             first, *others = (shares[index] for index in self.stains)
-            return sum(others, first) * self.glow.lift
+            return _times(sum(others, first), self.glow.lift)
         squares = torch.zeros_like(shares[0])
         for index in self.stains:
             lift = self.glow.lift * self._way(index) / len(self.stains) ** self.glow.crowding
             squares.addcmul_(shares[index], shares[index], value=lift**2)
-        return squares.sqrt_()
+        return color.root_of(squares)
 
     def _way(self, index: int) -> float:
         return max(self.hues[index].lightness - self.middle, LEAST_WAY)
+
+
+def _times(values: Tensor, factor: float) -> Tensor:
+    return values if factor == 1 else values * factor

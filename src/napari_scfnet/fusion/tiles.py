@@ -54,6 +54,7 @@ class Tile:
         self.planes = len(pixels[0][0])
         self.device = device
         self.like: dict[str, Any] = {"dtype": torch.float32, "device": device}
+        self._pixels = pixels
         self._values: list[Tensor] = []
         self._coverages: list[Tensor | None] = []
         for (values, coverage), shading in zip(pixels, shadings, strict=True):
@@ -77,6 +78,12 @@ class Tile:
     def whole(self) -> Block:
         everything = (slice(0, self.shape[0]), slice(0, self.shape[1]))
         return Block(everything, everything)
+
+    def is_black(self, index: int) -> bool:
+        """Whether a source is all zeros that show as black, as where a slide was not scanned."""
+        values, _ = self._pixels[index]
+        tone = self.shadings[index].tone
+        return 0 <= tone.low < tone.high and not values[:, ::64].any() and not values.any()
 
     def brightness(self, index: int, block: Block) -> Tensor:
         """One source as (planes, Y, X)."""

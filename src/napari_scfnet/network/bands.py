@@ -30,10 +30,9 @@ def double(planes: Tensor) -> Tensor:
     right = middle.lerp(padded[..., 2:], 0.25)
     # As the two parts of a complex number, they interleave twice as fast as by `stack`.
     wide = torch.view_as_real(torch.complex(left, right)).flatten(-2)
-    middle = wide[..., 1:-1, :]
-    upper = middle.lerp(wide[..., :-2, :], 0.25)
-    lower = middle.lerp(wide[..., 2:, :], 0.25)
-    return torch.stack([upper, lower], -2).flatten(-3, -2)
+    places = wide.new_tensor([[0.25], [0.75]])
+    between = torch.lerp(wide[..., :-1, None, :], wide[..., 1:, None, :], places)
+    return between.flatten(-3, -2)[..., 1:-1, :]
 
 
 def blur(planes: Tensor, halvings: int = 1) -> Tensor:

@@ -1,6 +1,6 @@
 """What the network decides a gain by: a few numbers for each pixel of each source.
 
-Planes are (sources, planes, Y, X), and cues have their own axis last.
+Planes are (sources, planes, Y, X), and so is each cue.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from torch import Tensor
 from napari_scfnet.network import bands
 
 FAINTEST = 0.002  # about the faintest contrast that matters
+
+Cues = tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def scales_of(shrunk: Tensor) -> tuple[Scale, Scale]:
     return Scale(level, band, finer), Scale(low, half - low, strengths)
 
 
-def backdrop_cues(scale: Scale) -> Tensor:
+def backdrop_cues(scale: Scale) -> Cues:
     """A source's brightness and contrast, its rivals', and whether it is the base."""
     rival_level = scale.level.sum(0) - scale.level
     rival_band = scale.band.sum(0) - scale.band
@@ -47,7 +49,7 @@ def backdrop_cues(scale: Scale) -> Tensor:
     rival_strength = rival_band.abs()
     is_base = torch.zeros_like(strength)
     is_base[0] = 1
-    return _together(
+    return (
         2 * scale.level - 1,
         3 * rival_level / (3 + rival_level),
         3 * scale.band / (strength + 0.15),
@@ -59,7 +61,7 @@ def backdrop_cues(scale: Scale) -> Tensor:
     )
 
 
-def stain_cues(scale: Scale, noise: Tensor) -> Tensor:
+def stain_cues(scale: Scale, noise: Tensor) -> Cues:
     """A stain's brightness and contrast, and how far each stands out from its noise.
 
     `noise` is (2, ...): the variance of a pixel at black, and what a brightness of 1 adds to it.
@@ -71,7 +73,7 @@ def stain_cues(scale: Scale, noise: Tensor) -> Tensor:
     strength = band.abs()
     finer = scale.finer * clarity
     above_black = level * clarity
-    return _together(
+    return (
         4 * level / (1 + level) - 1,
         3 * above_black / (above_black + 2),
         3 * band / (strength + 0.3),
@@ -81,9 +83,3 @@ def stain_cues(scale: Scale, noise: Tensor) -> Tensor:
         (0.05 * clarity).log_(),
         (-1 - 5 * noise[1].sqrt()).expand_as(level),  # in the place of the backdrop's "is base"
     )
-
-
-def _together(*cues: Tensor) -> Tensor:
-    # One transposing product is several times faster than stacking along the last axis.
-    identity = torch.eye(len(cues), device=cues[0].device, dtype=cues[0].dtype)
-    return (torch.stack(cues).flatten(1).T @ identity).view(*cues[0].shape, len(cues))

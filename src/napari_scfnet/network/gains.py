@@ -1,6 +1,6 @@
 """From the network's logits to the gains of a source's bands, and to weights for `bands.mix`.
 
-Both functions take what `bands.shrink` made of (sources, planes, Y, X) brightness, and the
+The functions take what `bands.shrink` made of (sources, planes, Y, X) brightness, and the
 arguments of `SCFNet.forward`. They return the weights, and the style that was used.
 """
 
@@ -63,6 +63,15 @@ def weigh_stains(
     for part in passing.flip(0):
         gains.insert(0, gains[0] * part)
     return _weights(torch.stack(gains), fine, coarse.band, coarse.level), style
+
+
+def style_of(network: SCFNet, shrunk: Tensor, noise: Tensor | None, images: int) -> Tensor:
+    """The style alone, of stains with this noise or of a backdrop, on windows of some images."""
+    fine, coarse = (
+        backdrop_cues(scale) if noise is None else stain_cues(scale, noise)
+        for scale in scales_of(shrunk)
+    )
+    return network.encode((fine, coarse), (0, 0), images)[-1]
 
 
 def _yielding(gains: Tensor, band: Tensor) -> Tensor:

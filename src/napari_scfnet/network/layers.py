@@ -17,6 +17,11 @@ class Conv(nn.Conv2d):
         return planes.permute(0, 2, 3, 1).unflatten(0, input.shape[:-3])
 
 
+def strongest(features: Tensor) -> Tensor:
+    """Each feature's maximum over the sources."""
+    return features[0] if len(features) == 1 else features.amax(0)
+
+
 def per_feature(features: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
     """`features * factor + offset`, given both as (sources, planes or 1, features)."""
     # Repeating them along X gives the CPU long rows to vectorise.

@@ -1,11 +1,14 @@
 """SCFNet: predicts a gain for each frequency band of each source."""
 
+import math
+
 import torch
+import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
 from napari_scfnet.network import bands, windows
 from napari_scfnet.network.config import Config
-from napari_scfnet.network.cues import count_cues
+from napari_scfnet.network.cues import Cues, count_cues
 from napari_scfnet.network.fourier import FourierBlock
 from napari_scfnet.network.layers import Conv
 from napari_scfnet.network.style import StyleAlignment, StyleNormalisedFusion, measure_style
@@ -13,6 +16,9 @@ from napari_scfnet.network.style import StyleAlignment, StyleNormalisedFusion, m
 # How many pixels the filters reach, before the first Fourier block and after each.
 REACH_BEFORE = 48
 REACH_AFTER = 32
+
+STRIP = 2**15  # pixels of the fine features
+FEWEST_ROWS = 32
 
 
 class SCFNet(nn.Module):
@@ -46,13 +52,22 @@ class SCFNet(nn.Module):
         self.float()  # whatever the caller made torch's default
 
     def forward(
-        self, cues: tuple[Tensor, Tensor], origin: windows.Origin, style: Tensor | int
+        self, cues: tuple[Cues, Cues], origin: windows.Origin, style: Tensor | int
     ) -> tuple[Tensor, Tensor]:
         """The logits as (bands, sources, planes, Y, X), and the style that was used.
 
         `cues` are at the size of the gains and at half of that. `style` is frozen, as
         (stages, 2, sources, planes or 1, features), or the number of images to measure it on.
         """
+        strips, features, used = self.encode(cues, origin, style)
+        if self.saf:
+            features = self.saf(features, used[-1])
+        return self._logits(strips, features), used
+
+    def encode(
+        self, cues: tuple[Cues, Cues], origin: windows.Origin, style: Tensor | int
+    ) -> tuple[list[Tensor], Tensor, Tensor]:
+        """The fine features in strips, the coarse ones, and the style, which a survey needs."""
         used: list[Tensor] = []
 
         def style_of(features: Tensor) -> Tensor:
@@ -62,21 +77,19 @@ class SCFNet(nn.Module):
                 used.append(style[len(used)])
             return used[-1]
 
-        stem = None
-        features = self.coarse(cues[1])
+        strips: list[Tensor] = []
+        features = self.coarse(_together(cues[1]).contiguous())
         if self.config.stem:
-            stem = self.stem(cues[0]).relu_()
-            features = self.down(stem) + features
+            strips, from_above = self._stem(cues[0])
+            features = features.add_(from_above)
         features = features.relu_()
         for block in range(self.config.blocks):
             if self.fpe:
                 features = self.fpe[block](features, origin)
             if self.snf:
                 features = self.snf[block](features, style_of(features))
-        last = style_of(features)
-        if self.saf:
-            features = self.saf(features, last)
-        return self._logits(stem, features), torch.stack(used)
+        style_of(features)
+        return strips, features, torch.stack(used)
 
     def needs(self, pixels: range) -> range:
         """The pixels along an axis on which the gains of these depend."""
@@ -84,18 +97,54 @@ class SCFNet(nn.Module):
             pixels = windows.covering(_widened(pixels, REACH_AFTER))
         return _widened(pixels, REACH_BEFORE if self.config.blocks else REACH_BEFORE + REACH_AFTER)
 
-    def _logits(self, stem: Tensor | None, features: Tensor) -> Tensor:
-        context = self.context(torch.cat([features[0], features.amax(0)], -1))
-        features = self.own(features).add_(context).relu_()
-        logits = bands.double(_planes(self.gains, features).float())
-        if stem is not None:
-            # Each pixel of the features informs the four above it.
-            weight = self.up.weight.repeat(2, 1)
-            from_below = nn.functional.linear(features, weight, self.up.bias.repeat(2))
-            row_pairs = stem.reshape(*features.shape[:3], 2, -1)
-            hidden = (row_pairs + from_below.flatten(-2)[:, :, :, None]).relu_()
-            logits[:-2] += _planes(self.fine_gains, hidden.reshape_as(stem))
+    def _stem(self, cues: Cues) -> tuple[list[Tensor], Tensor]:
+        """The fine features in strips of rows, and what they give to the coarse ones."""
+        strips = []
+        from_above = []
+        for rows in _strips(cues[0]):
+            top = min(rows.start, 2)  # the reach of the two filters, and an even number
+            around = slice(rows.start - top, rows.stop + 2)
+            fine = self.stem(_together(cues, around)).relu_()
+            strips.append(fine[:, :, top : top + len(rows)])
+            from_above.append(self.down(fine)[:, :, top // 2 : (top + len(rows)) // 2])
+        return strips, torch.cat(from_above, 2)
+
+    def _logits(self, strips: list[Tensor], features: Tensor) -> Tensor:
+        features = self._in_context(features).relu_()
+        logits = bands.double(_planes(self.gains, features))
+        if strips:
+            below = features.split([strip.shape[2] // 2 for strip in strips], 2)
+            logits[:-2] += torch.cat(list(map(self._fine_logits, strips, below)), -2)
         return logits
+
+    def _fine_logits(self, fine: Tensor, coarse: Tensor) -> Tensor:
+        """Each pixel of the coarse features informs the four above it."""
+        from_below = F.linear(coarse.contiguous(), self.up.weight.repeat(2, 1))
+        from_below = from_below.add_(self.up.bias.repeat(2)).flatten(-2)
+        row_pairs = fine.reshape(*coarse.shape[:3], 2, -1)
+        hidden = (row_pairs + from_below[:, :, :, None]).relu_()
+        return _planes(self.fine_gains, hidden.view(fine.shape))
+
+    def _in_context(self, features: Tensor) -> Tensor:
+        """Each source's features beside the base's and the strongest, which may be its own."""
+        of_base, of_strongest = self.context.weight.chunk(2, 1)
+        if len(features) == 1:
+            return F.linear(features, self.own.weight + of_base + of_strongest, self.own.bias)
+        context = F.linear(features[0], of_base).add_(F.linear(features.amax(0), of_strongest))
+        return self.own(features).add_(context)
+
+
+def _strips(cue: Tensor) -> list[range]:
+    """On a CPU, features are several times faster while they fit in the caches."""
+    height = cue.shape[2]
+    count = round(cue.numel() / STRIP) if cue.device.type == "cpu" else 1
+    step = max(FEWEST_ROWS, 2 * math.ceil(height / max(count, 1) / 2))
+    return [range(top, min(top + step, height)) for top in range(0, height, step)]
+
+
+def _together(cues: Cues, rows: slice = slice(None)) -> Tensor:
+    """As features. Stacking along the last axis is slow, so they only seem to lie along it."""
+    return torch.stack([cue[:, :, rows] for cue in cues], 2).movedim(2, -1)
 
 
 def _widened(pixels: range, margin: int) -> range:

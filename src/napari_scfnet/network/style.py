@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from napari_scfnet.network.layers import Conv, per_feature
+from napari_scfnet.network.layers import Conv, per_feature, strongest
 
 MIN_VARIANCE = 0.01  # keeps a blank source's features from being blown up
 
@@ -39,7 +39,7 @@ class StyleNormalisedFusion(nn.Module):
         gate = 2 * self.gate(both).sigmoid()
         share = degree / deviation
         features = per_feature(features, gate * (1 - degree + share), -gate * share * mean)
-        return features + (self.own(features) + self.shared(features.amax(0))).relu_()
+        return features + self.own(features).add_(self.shared(strongest(features))).relu_()
 
 
 class StyleAlignment(nn.Module):

@@ -11,9 +11,9 @@ CEILING = 3.0  # times the sum of its sources, so that a black backdrop stays bl
 
 def roll_off(values: Tensor, knee: float, top: float) -> Tensor:
     """Leave the values up to `knee` as they are, and let the rest approach `top`."""
-    excess = (values - knee).relu_()
-    slowing = (excess * (1 / (top - knee))).add_(1)
-    return torch.addcdiv(values.clamp(max=knee), excess, slowing)
+    room = top - knee
+    rolled = values.clamp(min=knee).add_(room - knee).reciprocal_()
+    return torch.minimum(values, (rolled * -(room**2)).add_(top))
 
 
 def bound(mixed: Tensor, planes: Iterable[Tensor]) -> Tensor:

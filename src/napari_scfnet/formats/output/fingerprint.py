@@ -21,7 +21,7 @@ def fingerprint(stack: Stack, *settings: object) -> str | None:
     if stack.array.identity is None:
         return None
     states = state_of(stack.files)
-    return digest(stack.array.identity, stack.shape, stack.dtype, stack.tile, settings, states)
+    return digest(stack.array.identity, stack.shape, stack.dtype, settings, states)
 
 
 def portable_fingerprint(stack: Stack) -> str:

@@ -15,7 +15,7 @@ from napari_scfnet.core.lazy import Box, Lazy, Wrapped, blocks, count_blocks, di
 from napari_scfnet.core.parallel import on_cluster_or_threads
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.core.tiling import TILE, tile_shape
+from napari_scfnet.core.tiling import TILE, even_side, tile_shape
 from napari_scfnet.formats.registry import Writer
 
 CHUNK = 512  # also the largest side of the pyramid's top
@@ -75,6 +75,14 @@ def _file_of(array: zarr.Array, place: Box, values: np.ndarray) -> str | None:
 def planar_axes(stack: Stack) -> str:
     """The axes as zarr stores them: RGB in the place of channels."""
     return "".join(axis for axis in "TCSZYX" if axis in stack.axes)
+
+
+def task_shape(stack: Stack) -> tuple[int, ...]:
+    """What one task writes, along `planar_axes`: whole chunks, and no sliver at the far edge."""
+    longest = divide_up(stack.tile, CHUNK) * CHUNK
+    tile = dict(zip(stack.axes, tile_shape(stack.sizes, longest), strict=True))
+    tile["Y"] = tile["X"] = even_side(max(stack.sizes["Y"], stack.sizes["X"]), longest, CHUNK)
+    return tuple(tile[axis] for axis in planar_axes(stack))
 
 
 def stage(stack: Stack, folder: Path, done: Path, writer: Writer, progress: Progress) -> Stack:
@@ -138,9 +146,7 @@ def _prepare(
     top_level = 0
     if has_pyramid:
         top_level = max(0, math.ceil(math.log2(max(source.shape[-2:]) / CHUNK)))
-    side = divide_up(stack.tile, CHUNK) * CHUNK
-    tile = tile_shape(stack.sizes, side)
-    planes = tuple(tile[axis] for axis in order[:-2])
+    *planes, side, _ = task_shape(stack)
 
     arrays: list[zarr.Array] = []
     writers = []
@@ -153,7 +159,7 @@ def _prepare(
             shape = (*source.shape[:-2], *plane)
             path = folder / str(source_level + halvings)
             targets[halvings] = _array(
-                path, shape, stack.dtype, planes, side >> halvings, axes, zarr_format
+                path, shape, stack.dtype, tuple(planes), side >> halvings, axes, zarr_format
             )
         writers.append(TileWriter(source, (*planes, side, side), targets))
         arrays += targets.values()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from napari_scfnet.core.lazy import count_blocks
-from napari_scfnet.core.parallel import on_threads
+from napari_scfnet.core.parallel import gather, on_threads
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion.scene import Scene
 from napari_scfnet.fusion.survey.sample import SAMPLED_WINDOWS, Sample, pool, take_sample
@@ -75,4 +75,5 @@ def _visit(
 
 
 def _widened(samples: list[Sample], finds: Finds) -> list[Sample]:
-    return [widened(samples[index], finds[index], index) for index in range(len(samples))]
+    indices = list(range(len(samples)))
+    return gather(lambda i: widened(samples[i], finds[i], i), indices, Phase.SURVEYING, quiet)

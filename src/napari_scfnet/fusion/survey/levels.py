@@ -94,13 +94,13 @@ class Levels:
     def _cooled(self) -> np.ndarray:
         if min(self.values.shape[1:]) < 3:
             return self.values
-        around = np.pad(self.values, [(0, 0), (1, 1), (1, 1)], "reflect")
-        upright = np.minimum(around[:, :-2, 1:-1], around[:, 2:, 1:-1])
-        sideways = np.minimum(around[:, 1:-1, :-2], around[:, 1:-1, 2:])
-        support = np.maximum(upright, sideways)
+        support = _lesser_neighbours(self.values)
+        sideways = _lesser_neighbours(self.values.swapaxes(1, 2)).swapaxes(1, 2)
+        np.maximum(support, sideways, out=support)
         # A thin line has support on both sides in one direction, and so has a real spot.
         slack = HOT * self.noise + at(self.pixels, 0.99) - at(self.pixels, 0.01)
-        return np.minimum(self.values, support + slack / 2) if slack else self.values
+        support += slack / 2
+        return np.minimum(self.values, support, out=support) if slack else self.values
 
 
 def ranked(values: np.ndarray) -> np.ndarray:
@@ -125,6 +125,15 @@ def _deviation(details: np.ndarray) -> float:
     """Of details in order. Edges and hot pixels are no noise."""
     cap = 3 * at(details, 0.8) or at(details, 0.9)
     return float(np.sqrt(np.mean(np.minimum(details, cap).astype(float) ** 2)))
+
+
+def _lesser_neighbours(values: np.ndarray) -> np.ndarray:
+    """Of the pixels above and below each one, as far as it has both."""
+    lesser = np.empty_like(values)
+    np.minimum(values[:, :-2], values[:, 2:], out=lesser[:, 1:-1])
+    lesser[:, 0] = values[:, 1]
+    lesser[:, -1] = values[:, -2]
+    return lesser
 
 
 def _means(values: np.ndarray, side: int) -> np.ndarray:

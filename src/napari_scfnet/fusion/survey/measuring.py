@@ -84,10 +84,12 @@ class Surveyor:
         indices = list(range(len(samples)))
         stated = stated_kinds([source.stack for source in self.scene.sources])
         known = [kind or said for kind, said in zip(kinds, stated, strict=True)]
-        readings = [
-            Reading(samples[i], inverted=inverted[i], mix=earlier[i].mix if earlier else None)
-            for i in indices
-        ]
+
+        def reading_of(index: int) -> Reading:
+            mix = earlier[index].mix if earlier else None
+            return Reading(samples[index], inverted=inverted[index], mix=mix)
+
+        readings = self._each(reading_of, indices)
         looks = self._each(
             lambda i: None if known[i] else look_of(readings[i], ranges[i] is not None), indices
         )
@@ -149,4 +151,5 @@ class Surveyor:
         return survey.changed(style=style.numpy()[:, :, np.argsort(order)], model=self.model.hash)
 
     def _each(self, function: Callable[[int], object], indices: list[int]) -> list:
-        return gather(function, indices, Phase.SURVEYING, self.progress)
+        pixels = self.sample()[0].values.size
+        return gather(function, indices, Phase.SURVEYING, self.progress, pixels)

@@ -120,4 +120,6 @@ def _median_of_three(values: np.ndarray) -> np.ndarray:
     before = values[:, :-2]
     here = values[:, 1:-1]
     after = values[:, 2:]
-    return np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
+    median = np.maximum(before, here)
+    np.minimum(median, after, out=median)
+    return np.maximum(median, np.minimum(before, here), out=median)

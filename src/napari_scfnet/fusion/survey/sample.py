@@ -75,7 +75,8 @@ def read_sample(scene: Scene, boxes: list[Box], progress: Progress) -> list[Samp
         cell = (box[0].start, box[1].start, *(part.start // NEIGHBOURHOOD for part in box[2:]))
         groups[cell].append(box)
     jobs = list(itertools.product(groups.values(), scene.sources))
-    windows = gather(lambda job: _read_near(*job), jobs, Phase.SURVEYING, progress)
+    pixels = math.prod(scene.shape)
+    windows = gather(lambda job: _read_near(*job), jobs, Phase.SURVEYING, progress, pixels)
     count = len(scene.sources)
     edges = [
         [box[2].start, box[2].stop, box[3].start, box[3].stop]

@@ -118,26 +118,29 @@ def _look(scene: Scene, job: tuple[Box, Source]) -> list[Find]:
     highs = _patches(values, np.fmin, np.fmax)
     lows = -_patches(values, np.fmax, np.fmin)
     lows[highs + lows == 0] = -np.inf  # padding is no darkness
-    candidates = zip(*_finds(scene, box, highs, lows), strict=True)
-    return [max(finds) for finds in candidates]
+    finds = []
+    for candidates in zip(*_strongest(highs, lows), strict=True):
+        strength, *offsets = max(candidates)
+        start = [part.start + offset for part, offset in zip(box, offsets, strict=True)]
+        finds.append(Find(strength, tuple(start), _region(scene, start), scene))
+    return finds
 
 
-def _finds(scene: Scene, box: Box, highs: np.ndarray, lows: np.ndarray) -> Iterator[list[Find]]:
-    """For each region, the strongest of its planes in each of the four ways."""
+def _strongest(highs: np.ndarray, lows: np.ndarray) -> Iterator[list[tuple]]:
+    """For each region, in each of the four ways: its strongest plane's strength, and its TZYX."""
     side = REGION // PATCH
+    both = np.stack([highs, lows])
     for rows, columns in blocks(highs.shape[2:], (side, side)):
-        parts = [array[:, :, rows, columns] for array in (highs, lows)]
-        ordered = [np.sort(part.reshape(*part.shape[:2], -1)) for part in parts]
-        rank = min(SUBSTANTIAL, -(-ordered[0].shape[-1] // 16))
-        strengths = [patches[..., -rank] for patches in ordered]
-        strengths += [patches[..., -1] for patches in ordered]
-        finds = []
-        for strength in strengths:
-            time, depth = np.unravel_index(strength.argmax(), strength.shape)
-            offsets = (time, depth, rows.start * PATCH, columns.start * PATCH)
-            start = [part.start + int(offset) for part, offset in zip(box, offsets, strict=True)]
-            finds.append(Find(float(strength.max()), tuple(start), _region(scene, start), scene))
-        yield finds
+        ordered = np.sort(both[..., rows, columns].reshape(2, math.prod(highs.shape[:2]), -1))
+        rank = min(SUBSTANTIAL, -(-ordered.shape[-1] // 16))
+        strengths = np.concatenate([ordered[..., -rank], ordered[..., -1]])
+        corner = (rows.start * PATCH, columns.start * PATCH)
+        yield [
+            (strength, *divmod(plane, highs.shape[1]), *corner)
+            for strength, plane in zip(
+                strengths.max(1).tolist(), strengths.argmax(1).tolist(), strict=True
+            )
+        ]
 
 
 def _region(scene: Scene, start: list[int]) -> Box:
@@ -158,6 +161,8 @@ def _patches(values: np.ndarray, agree: np.ufunc, extreme: np.ufunc) -> np.ndarr
     pairs = agree(values[:, :, ::2, :-1], values[:, :, 1::2, 1:])
     bands = extreme.reduce(pairs.reshape(times, depth, rows // PATCH, PATCH // 2, -1), 3)
     patches = extreme.reduceat(bands, np.arange(0, columns, PATCH), 3).astype(float)
+    if values.dtype.kind != "f":
+        return patches
     lost = -np.inf if extreme is np.fmax else np.inf
     return np.nan_to_num(patches, nan=lost, posinf=lost, neginf=lost)
 

@@ -14,9 +14,8 @@ AROUND = [(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)]
 def spot_peaks(heights: np.ndarray, least: float) -> np.ndarray:
     """In order, the peaks above `least` in (windows, Y, X) heights above the background."""
     inner = heights[:, REACH:-REACH, REACH:-REACH]
-    is_high = inner > least
-    windows, rows, columns = np.nonzero(is_high)
-    peaks = inner[is_high]
+    windows, rows, columns = np.unravel_index(np.flatnonzero(inner > least), inner.shape)
+    peaks = inner[windows, rows, columns]
 
     def around(distance: int) -> np.ndarray:
         places = [(REACH + distance * down, REACH + distance * right) for down, right in AROUND]
