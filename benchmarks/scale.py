@@ -21,7 +21,7 @@ from napari_scfnet import Stack, fuse, read, write
 
 def large(folder: Path) -> None:
     rows = []
-    for side in (9487, 30_000):
+    for side in (6000, 19_000, 30_000):
         source = write_large(folder / "in.ome.tif", side)
         rows.append(
             [f"2×{side}×{side}", *measured(SCFNET, "fuse", source, "-o", folder / f"{side}.zarr")]
