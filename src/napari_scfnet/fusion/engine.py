@@ -1,7 +1,5 @@
 """The fused image as a lazy array: any region of it is computed on demand."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +12,7 @@ from napari_scfnet.fusion.network_method import NetworkMethod
 from napari_scfnet.fusion.overflow import OverflowWatch
 from napari_scfnet.fusion.picture import Picture
 from napari_scfnet.fusion.plan import Plan
+from napari_scfnet.fusion.taught import Taught
 from napari_scfnet.fusion.tiles import Area, Pixels, Tile
 from napari_scfnet.network.bands import LATTICE
 
@@ -33,6 +32,7 @@ class Fused(Lazy):
         self.picture = Picture(self.shadings, hues, is_soft=plan.model is not None)
         self.with_own_colors = [index for index, hue in enumerate(hues) if hue.table is None]
         self.watches = [OverflowWatch(plan, index) for index in order]
+        self.taught = [order.index(index) for index in plan.taught]
         self.settings = plan.settings
         self.model = plan.model
         devices.keep_freed_memory()
@@ -45,9 +45,8 @@ class Fused(Lazy):
     def read_into(self, box: Box, target: np.ndarray) -> None:
         # The device is found here, because a cluster's workers have their own.
         device = devices.resolve(self.settings.device)
-        method = self._method(devices.CPU)
-        rows, wanted_rows = _needed(method, span(box[2]), self.shape[2])
-        columns, wanted_columns = _needed(method, span(box[3]), self.shape[3])
+        rows, wanted_rows = self._needed(span(box[2]), self.shape[2])
+        columns, wanted_columns = self._needed(span(box[3]), self.shape[3])
         there = [
             slice(needed.start, min(needed.stop, size), needed.step)
             for needed, size in zip((rows, columns), self.shape[2:], strict=False)
@@ -80,13 +79,33 @@ class Fused(Lazy):
         if all(map(tile.is_black, range(len(pixels)))):
             result[...] = 0
             return
+        objects = None
+        if taught := self._taught(device):
+            objects = taught.objects(tile)
+            taught.clean(tile)
         method = self._method(device)
         sharing = method.study(tile)
         for block in tile.blocks(wanted, method.margin):
             planes = [tile.brightness(index, block) for index in range(len(pixels))]
             own = {index: tile.picture(index, block) for index in self.with_own_colors}
-            picture = self.picture.compose(sharing(planes, block), planes, own)
+            found = None if objects is None else objects[:, *block.place]
+            picture = self.picture.compose(sharing(planes, block), planes, own, found)
             self._store(picture[:, :, *block.inner], result[:, :, *block.within(wanted)])
+
+    def _needed(self, pixels: range, size: int) -> tuple[range, slice]:
+        """Along an axis: the pixels that a tile must hold, and which of those are wanted."""
+        method = self._method(devices.CPU)
+        if not method.margin:
+            return pixels, slice(0, len(pixels), 1)
+        needed = method.needs(range(pixels.start, pixels[-1] + 1))
+        if taught := self._taught(devices.CPU):
+            needed = taught.needs(needed)
+        start = max(0, needed.start) // LATTICE * LATTICE
+        stop = -(-min(size, needed.stop) // LATTICE) * LATTICE
+        return range(start, stop), slice(pixels.start - start, pixels[-1] + 1 - start, pixels.step)
+
+    def _taught(self, device: torch.device) -> Taught | None:
+        return Taught(self.model.on(device), self.taught) if self.model and self.taught else None
 
     def _method(self, device: torch.device) -> Method:
         if self.model is None:
@@ -109,22 +128,16 @@ class Fused(Lazy):
 
 def read_plane(plan: Plan, box: Box) -> np.ndarray:
     """The brightness of the one plane in a TZYX box, as (sources, Y, X) with the base first."""
+    tile = plane_tile(plan, box)
+    return np.concatenate([tile.unweighted(index, tile.whole()) for index in plan.scene.order])
+
+
+def plane_tile(plan: Plan, box: Box) -> Tile:
+    """The one plane in a TZYX box, with the sources in the scene's order."""
     scene = plan.scene
-    first = whole((1, 1))
-    pixels = [_planes_of(*scene.sources[index].read(box), first) for index in scene.order]
-    shadings = [replace(plan.shading(index), weight=1) for index in scene.order]
-    tile = Tile(pixels, shadings, (span(box[2]), span(box[3])), scene.shape[2:], devices.CPU)
-    return np.concatenate([tile.brightness(index, tile.whole()) for index in range(len(pixels))])
-
-
-def _needed(method: Method, pixels: range, size: int) -> tuple[range, slice]:
-    """Along an axis: the pixels that a tile must hold, and which of those are wanted."""
-    if not method.margin:
-        return pixels, slice(0, len(pixels), 1)
-    needed = method.needs(range(pixels.start, pixels[-1] + 1))
-    start = max(0, needed.start) // LATTICE * LATTICE
-    stop = -(-min(size, needed.stop) // LATTICE) * LATTICE
-    return range(start, stop), slice(pixels.start - start, pixels[-1] + 1 - start, pixels.step)
+    pixels = [_planes_of(*source.read(box), whole((1, 1))) for source in scene.sources]
+    shadings = [plan.shading(index) for index in range(len(pixels))]
+    return Tile(pixels, shadings, (span(box[2]), span(box[3])), scene.shape[2:], devices.CPU)
 
 
 def _planes_of(values: np.ndarray, coverage: np.ndarray | None, batch: Box) -> Pixels:

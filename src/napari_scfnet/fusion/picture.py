@@ -15,7 +15,7 @@ from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion import color
 from napari_scfnet.fusion.brightness import Shading
 from napari_scfnet.fusion.hues import Hue
-from napari_scfnet.network import bands
+from napari_scfnet.network import bands, finder
 from napari_scfnet.network.tone import WHITE_KNEE, bound, roll_off
 
 LEAST_ROOM = 0.6  # above a backdrop that is bright already
@@ -80,10 +80,17 @@ class Picture:
                 self.dimming = UNDER_UPTAKE
             self.middle = base.middle * self.dimming
 
-    def compose(self, shares: list[Tensor], planes: list[Tensor], own: dict[int, Tensor]) -> Tensor:
+    def compose(
+        self,
+        shares: list[Tensor],
+        planes: list[Tensor],
+        own: dict[int, Tensor],
+        objects: Tensor | None = None,
+    ) -> Tensor:
         """(1 or RGB, planes, Y, X) in 0..1, from each source's share and its brightness.
 
-        `own` holds the R, G and B of the sources that bring their own colours.
+        `own` holds the R, G and B of the sources that bring their own colours, and `objects` the
+        logits of what should stand out.
         """
         shares = list(shares)
         for index in self.stains:
@@ -91,11 +98,10 @@ class Picture:
         grey = self._backdrop(shares, planes, own)
         if self.stains:
             grey = self._stains(shares, grey).add_(grey)
-            anything = planes[0].square()
-            for plane in planes[1:]:
-                anything.addcmul_(plane, plane)
-            grey = grey.clamp_(max=anything.mul_(BLACKNESS))
+            grey = grey.clamp_(max=_ceiling(planes))
         grey = roll_off(grey, WHITE_KNEE, 1) if self.is_soft else grey.clamp(0, 1)
+        if objects is not None:
+            grey = finder.stand_out(grey, objects).clamp_(max=_ceiling(planes))
         if not self.hues:
             return grey[None]
         if self.is_shaped:
@@ -157,6 +163,14 @@ class Picture:
 
     def _way(self, index: int) -> float:
         return max(self.hues[index].lightness - self.middle, LEAST_WAY)
+
+
+def _ceiling(planes: list[Tensor]) -> Tensor:
+    """0 where all sources are black, and else beyond any brightness."""
+    squares = planes[0].square()
+    for plane in planes[1:]:
+        squares.addcmul_(plane, plane)
+    return squares.mul_(BLACKNESS)
 
 
 def _times(values: Tensor, factor: float) -> Tensor:

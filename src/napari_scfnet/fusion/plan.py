@@ -26,6 +26,7 @@ from napari_scfnet.fusion.survey.gathering import sample_of, sample_of_many
 from napari_scfnet.fusion.survey.measuring import Surveyor
 from napari_scfnet.fusion.survey.sample import Sample
 from napari_scfnet.fusion.survey.survey import Survey
+from napari_scfnet.fusion.taught import places_in
 from napari_scfnet.network.model import Model, ModelLike, load_model
 
 Value = TypeVar("Value")
@@ -48,6 +49,7 @@ class Plan:
     hues: tuple[Hue, ...]  # none for a grey result
     dtype: np.dtype
     inputs: Scene  # with the sources that have no weight, whose files are inputs all the same
+    taught: tuple[int, ...] = ()  # the sources that the model's finders take, in their order
 
     def shading(self, index: int) -> Shading:
         is_shaped = self.model is not None and self.model.network.config.kinds
@@ -108,7 +110,8 @@ def make_plan(
     ranges = _pick(each_range(settings.ranges, count), used)
     for_ranges = survey is None and None in ranges
     sample = partial(_sample, inputs, used, for_ranges, settings, cache, progress)
-    kinds = _pick(_given_kinds(settings, count), used)
+    kinds = _pick(_given_kinds(settings, inputs, model), used)
+    taught = _taught(inputs, used, model)
     surveyor = Surveyor(scene, sample, kinds, settings.flatten, model, progress)
     if survey is None:
         key = (settings.up_to(Stage.SURVEY), used, model and model.hash)
@@ -130,6 +133,7 @@ def make_plan(
         hues=tuple(hues),
         dtype=np.dtype(settings.dtype or _usual_dtype(inputs)),
         inputs=inputs,
+        taught=taught,
     )
 
 
@@ -164,10 +168,9 @@ def survey_together(scenes: Sequence[Scene], settings: Settings, progress: Progr
     """
     pooled, first, field = sample_of_many(scenes, progress)
     count = len(first.sources)
-    kinds = _given_kinds(settings, count)
-    surveyor = Surveyor(
-        first, lambda: pooled, kinds, settings.flatten, model_for(settings), progress
-    )
+    model = model_for(settings)
+    kinds = _given_kinds(settings, first, model)
+    surveyor = Surveyor(first, lambda: pooled, kinds, settings.flatten, model, progress)
     return surveyor.measure(each_range(settings.ranges, count)).changed(field=field)
 
 
@@ -183,8 +186,25 @@ def check_ranges(settings: Settings, survey: Survey | None) -> None:
         raise RangesWithSurveyError("A survey holds its own ranges.")
 
 
-def _given_kinds(settings: Settings, count: int) -> list[Kind | None]:
-    return [kind and Kind(kind) for kind in each(settings.kinds, count, "kinds")]
+def _given_kinds(settings: Settings, scene: Scene, model: Model | None) -> list[Kind | None]:
+    """By the settings, or else by a model that was taught on such sources."""
+    given = each(settings.kinds, len(scene.sources), "kinds")
+    kinds = [kind and Kind(kind) for kind in given]
+    if model and (taught := model.network.config.sources):
+        for place, source in zip(places_in(scene, taught), taught, strict=True):
+            kinds[place] = kinds[place] or Kind(source.kind)
+    return kinds
+
+
+def _taught(inputs: Scene, used: list[int], model: Model | None) -> tuple[int, ...]:
+    if not (model and model.network.config.sources):
+        return ()
+    places = places_in(inputs, model.network.config.sources)
+    if unused := [inputs.names[place] for place in places if place not in used]:
+        raise ValueError(
+            f"The model was taught to look at {', '.join(unused)}. Give it a weight above 0."
+        )
+    return tuple(used.index(place) for place in places)
 
 
 def _colors(

@@ -3,8 +3,8 @@
 A block is small enough for the CPU's caches, and reaches a margin beyond the part that it is for.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from torch import Tensor
 from napari_scfnet.core.parallel import stop_if_called_off
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.brightness import Shading
-
-ALIGNMENT = 8  # of a block with a margin, so that all have the same pyramid
+from napari_scfnet.network.bands import LATTICE
 
 Area = tuple[range, range]
 """Rows and columns of the image."""
@@ -63,12 +62,14 @@ class Tile:
                 self._coverages.append(None)
             else:
                 self._coverages.append(torch.tensor(mirrored(coverage, self.shape), device=device))
+        self._changed: dict[int, Tensor] = {}
+        self._changed_pictures: dict[int, Tensor] = {}
         self._y = _places(area[0], field[0], device)[:, None]
         self._x = _places(area[1], field[1], device)
 
-    def blocks(self, wanted: tuple[slice, slice], margin: int) -> Iterator[Block]:
+    def blocks(self, wanted: tuple[slice, slice], margin: int, side: int = 0) -> Iterator[Block]:
         """Blocks that together are for the `wanted` part of the tile."""
-        side = devices.block_side(self.device)
+        side = side or devices.block_side(self.device)
         for rows, inner_rows in _cuts(wanted[0], self.shape[0], side, margin):
             for columns, inner_columns in _cuts(wanted[1], self.shape[1], side, margin):
                 stop_if_called_off()
@@ -87,17 +88,35 @@ class Tile:
 
     def brightness(self, index: int, block: Block) -> Tensor:
         """One source as (planes, Y, X)."""
-        rows, columns = block.place
-        values = self._values[index][:, rows, columns]
-        level = self.shadings[index].apply(values, self._y[rows], self._x[columns])
-        if (coverage := self._coverages[index]) is not None:
-            level = level * coverage[:, rows, columns]
-        return level
+        if index in self._changed:
+            return self._changed[index][:, *block.place].clone()
+        return self._shaded(self.shadings[index], index, block)
+
+    def unweighted(self, index: int, block: Block) -> Tensor:
+        """Its brightness as it would be with a weight of 1."""
+        return self._shaded(replace(self.shadings[index], weight=1), index, block)
 
     def picture(self, index: int, block: Block) -> Tensor:
         """An RGB source's own colours, as (RGB, planes, Y, X)."""
+        if index in self._changed_pictures:
+            return self._changed_pictures[index][:, :, *block.place]
         values = self._values[index][:, *block.place]
         return self.shadings[index].picture(values)
+
+    def change(self, index: int, function: Callable[[Tensor], Tensor]) -> None:
+        """From now on, a source's brightness and colours are what this makes of all of them."""
+        self._changed[index] = function(self.brightness(index, self.whole()))
+        if self.shadings[index].tone.mix:
+            self._changed_pictures[index] = function(self.picture(index, self.whole()))
+
+    def _shaded(self, shading: Shading, index: int, block: Block) -> Tensor:
+        rows, columns = block.place
+        level = shading.apply(
+            self._values[index][:, rows, columns], self._y[rows], self._x[columns]
+        )
+        if (coverage := self._coverages[index]) is not None:
+            level = level * coverage[:, rows, columns]
+        return level
 
 
 def mirrored(planes: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -116,8 +135,8 @@ def _places(pixels: range, size: int, device: torch.device) -> Tensor:
 def _cuts(wanted: slice, size: int, side: int, margin: int) -> Iterator[tuple[slice, slice]]:
     """Even cuts of about `side` pixels: each with its margin, and its own part of that."""
     length = wanted.stop - wanted.start
-    step = ALIGNMENT * -(-length // (ALIGNMENT * max(1, round(length / side))))
-    alignment = ALIGNMENT if margin else 1
+    step = LATTICE * -(-length // (LATTICE * max(1, round(length / side))))
+    alignment = LATTICE if margin else 1
     for start in range(wanted.start, wanted.stop, step):
         stop = min(start + step, wanted.stop)
         first = max(0, (start - margin) // alignment * alignment)

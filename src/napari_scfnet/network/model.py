@@ -19,7 +19,7 @@ from napari_scfnet.network.catalog import all_models
 from napari_scfnet.network.config import Config
 from napari_scfnet.network.scfnet import SCFNet
 
-FORMAT = 2  # the configuration of format 1 knows no kinds
+FORMAT = 3  # the configuration of format 1 knows no kinds, and that of format 2 no finders
 KEY = "napari-scfnet"
 MAX_BYTES = 2**26
 
@@ -99,7 +99,7 @@ def _read(path: Path, *version: int) -> Model:
         if header["format"] > FORMAT:
             raise ValueError("it needs a newer napari-scfnet")
         with torch.random.fork_rng([]):  # leave the caller's random numbers as they were
-            network = SCFNet(Config(**header["config"]))
+            network = SCFNet(Config.from_stated(header["config"]))
         network.load_state_dict(weights)
         model = Model(network, path.stem, header["about"])
         if model.hash != header["hash"]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from napari_scfnet.network import bands, windows
 from napari_scfnet.network.config import Config
 from napari_scfnet.network.cues import Cues, count_cues
+from napari_scfnet.network.finder import Finder
 from napari_scfnet.network.fourier import FourierBlock
 from napari_scfnet.network.layers import Conv
 from napari_scfnet.network.style import StyleAlignment, StyleNormalisedFusion, measure_style
@@ -49,6 +50,10 @@ class SCFNet(nn.Module):
             self.down = Conv(config.stem, width, stride=2)
             self.up = nn.Linear(width, config.stem)
             self.fine_gains = _head(config.stem, config.halvings + 1)
+        inputs = sum(source.inputs for source in config.sources)
+        is_cleaning = any(source.is_cleaned for source in config.sources)
+        self.objects = Finder(inputs) if config.finds_objects else None
+        self.debris = Finder(inputs) if is_cleaning else None
         self.float()  # whatever the caller made torch's default
 
     def forward(

@@ -1,6 +1,5 @@
 """One training step's windows: as they are, and as twins with faint marks planted in them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +11,11 @@ from napari_scfnet.network.windows import STEP, WINDOW, Origin
 from napari_scfnet.training.crops import PER_IMAGE, Draw, mixed_images, own_images
 from napari_scfnet.training.marks import MOST_MARKS, Marks, draw_marks
 from napari_scfnet.training.noise import Noise, draw_noise
-from napari_scfnet.training.painting import SIDE, Stamp
 from napari_scfnet.training.recipe import Recipe
 
 FAINT = (0.08, 0.25)  # the amplitudes of marks
 STRONG = (0.3, 2.0)  # those that a few marks in stains have, to try for moats
 MOST_WEIGHT = 1.5
-KEPT_STAMP = 1.3  # how much of its contrast a painted thing to keep should get
 TWIN_NOISE = 0.05  # the most that is added to a backdrop's twin
 
 
@@ -48,7 +45,6 @@ class Batch:
 def draw_batch(
     draw: Draw,
     recipe: Recipe,
-    stamps: Sequence[Stamp],
     rng: np.random.Generator,
     device: torch.device,
 ) -> Batch:
@@ -63,7 +59,6 @@ def draw_batch(
     if split:
         planter = _Planter(sources[:split], weights[:split, None], rng)
         planter.darken_on_bright()
-        planter.stamp([stamp for stamp in stamps if stamp.source < split], range(0, windows, 2))
         backdrop = planter.backdrop_twins(0 if recipe.general else recipe.noise)
 
     stains = None
@@ -74,9 +69,6 @@ def draw_batch(
         noise = draw_noise(alone, own_noise, rng, recipe.general)
         planter = _Planter(alone + noise.added, weights[split:].repeat(windows)[None], rng)
         planter.strengthen_some()
-        for index in range(count - split):
-            painted = [stamp for stamp in stamps if stamp.source == split + index]
-            planter.stamp(painted, range(index * windows, (index + 1) * windows, 2))
         stains = planter.stain_twins()
 
     top, left = (LATTICE * rng.integers(STEP // LATTICE, size=2)).tolist()
@@ -107,16 +99,6 @@ class _Planter:
         self.amplitude[chosen] = self.rng.uniform(*STRONG, chosen.sum())
         self.dark_above[chosen] = np.inf
 
-    def stamp(self, stamps: Sequence[Stamp], windows: range) -> None:
-        """Replace these windows' marks by painted things, to keep and to suppress equally often."""
-        kept = [stamp for stamp in stamps if stamp.keep]
-        suppressed = [stamp for stamp in stamps if not stamp.keep]
-        lessons = [lesson for lesson in (kept, suppressed) if lesson]
-        for window in windows if lessons else ():
-            for cell, corner in enumerate(np.ndindex(WINDOW // SIDE, WINDOW // SIDE)):
-                lesson = lessons[self.rng.integers(len(lessons))]
-                self._place(lesson[self.rng.integers(len(lesson))], window, cell, corner)
-
     def backdrop_twins(self, suppression: float) -> Twins:
         """With noise suppression, the twins of all but the base are noisier too."""
         sources, windows = self.plain.shape[:2]
@@ -133,18 +115,6 @@ class _Planter:
     def stain_twins(self) -> Twins:
         marks = self._marks()
         return self._twins(self.plain + marks, marks)
-
-    def _place(self, stamp: Stamp, window: int, cell: int, corner: tuple[int, ...]) -> None:
-        rows, columns = (slice(index * SIDE, (index + 1) * SIDE) for index in corner)
-        box = (window, rows, columns)
-        way = self.rng.choice([-1, 1])
-        self.marks.profile[box] = self._tensor(stamp.profile[::way, ::way].copy())
-        self.marks.reader[box] = self._tensor(stamp.reader[::way, ::way].copy())
-        self.marks.cell[box] = cell
-        self.owner[window, cell] = min(stamp.source, len(self.plain) - 1)
-        self.wanted[window, cell] = KEPT_STAMP * stamp.keep
-        self.amplitude[window, cell] = self.rng.uniform(0.7, 1.3)
-        self.dark_above[window, cell] = np.inf
 
     def _marks(self) -> Tensor:
         """What to add to each source."""

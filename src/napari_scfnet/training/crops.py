@@ -31,7 +31,7 @@ def own_images(draw: Draw, rng: np.random.Generator) -> list[Crop]:
     first = draw()
     count = max(1, PLANES // len(first.planes))
     crops = [first, *(draw() for _ in range(count - 1))]
-    return [_windows(crop, rng) for crop in crops]
+    return [windows_of(crop, rng) for crop in crops]
 
 
 def mixed_images(draw: Draw, rng: np.random.Generator) -> list[Crop]:
@@ -53,10 +53,10 @@ def _backdrop(draw: Draw, count: int, rng: np.random.Generator) -> np.ndarray:
     crop = draw()
     while crop.backdrop < 2 and (len(crop.planes) < 2 or rng.random() > 0.1):
         crop = draw()
-    base, *others = _windows(crop, rng).planes
+    base, *others = windows_of(crop, rng).planes
     planes = [base, *rng.permutation(others)]
     while len(planes) < count:
-        planes.append(_windows(draw(), rng).planes[-1])
+        planes.append(windows_of(draw(), rng).planes[-1])
     planes = planes[:count]
     if rng.random() < 0.15:
         planes = list(rng.permutation(planes))
@@ -74,11 +74,12 @@ def _stain(draw: Draw, rng: np.random.Generator) -> Crop:
     if rng.random() < 0.08:
         gain *= rng.choice([0.05, 3])
     offset = rng.uniform(0, 0.35) if rng.random() < 0.4 else rng.uniform(-0.05, 0)
-    planes = gain * _windows(single, rng).planes + offset
+    planes = gain * windows_of(single, rng).planes + offset
     return Crop(planes.astype(np.float32), 0, single.noise * [gain**2, gain])
 
 
-def _windows(crop: Crop, rng: np.random.Generator) -> Crop:
+def windows_of(crop: Crop, rng: np.random.Generator) -> Crop:
+    """`PER_IMAGE` windows at random places, turned and flipped."""
     missing = [(0, max(0, WINDOW - side)) for side in crop.planes.shape[1:]]
     planes = np.pad(crop.planes, [(0, 0), *missing], "reflect") if np.any(missing) else crop.planes
     corners = rng.integers(np.subtract(planes.shape[1:], WINDOW - 1), size=(PER_IMAGE, 2))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -15,12 +15,15 @@ from napari_scfnet.core.lazy import Box
 from napari_scfnet.core.notes import note
 from napari_scfnet.core.progress import Progress, quiet
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.engine import read_plane
+from napari_scfnet.fusion.engine import Fused, plane_tile, read_plane
 from napari_scfnet.fusion.plan import Plan, make_plan, make_scene
 from napari_scfnet.fusion.scene import Region, Scene
 from napari_scfnet.fusion.settings import Settings
 from napari_scfnet.fusion.sources import Sources, choose, split
 from napari_scfnet.fusion.survey.sample import spread
+from napari_scfnet.fusion.survey.survey import channel_names
+from napari_scfnet.fusion.taught import finder_inputs
+from napari_scfnet.network.model import Model
 from napari_scfnet.training.crops import Crop
 
 CROP = 384
@@ -37,6 +40,7 @@ class Example:
 
     scene: Scene
     settings: Settings
+    _fused: dict[tuple[Model, bool], Fused] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def plan(self) -> Plan:
@@ -57,6 +61,19 @@ class Example:
         planes = read_plane(self.plan, box)[[self.scene.order.index(i) for i in self.order]]
         noise = [self.plan.survey.tones[index].noise or (0, 0) for index in self.order]
         return Crop(planes, self.backdrop, np.array(noise, float))
+
+    def inputs(self, box: Box, places: Sequence[int]) -> np.ndarray:
+        """The same plane as a finder takes it, which looks at the sources in these places."""
+        tile = plane_tile(self.plan, box)
+        return finder_inputs(tile, places, tile.whole())[0].numpy()
+
+    def picture(self, model: Model, box: Box, *, color: bool) -> np.ndarray:
+        """The same plane as a model fuses it, in 0..1."""
+        if (model, color) not in self._fused:
+            settings = self.settings.changed(model=model, color=color, dtype="float32", ranges=None)
+            plan = make_plan(self.scene, settings, survey=self.plan.survey)
+            self._fused[model, color] = Fused(plan)
+        return self._fused[model, color][box[0].start, box[1].start, *box[2:]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +99,9 @@ class ExamplePart:
         axis = int(np.argmax(sizes[:2])) if is_deep else 2 + int(np.argmax(sizes[2:]))
         along = self.box[axis]
         cut = along.stop - math.ceil(sizes[axis] / (HELD_OUT - 1))
-        return self._between(axis, along.start, cut), self._between(axis, cut, along.stop)
+        return self.between(axis, along.start, cut), self.between(axis, cut, along.stop)
 
-    def _between(self, axis: int, start: int, stop: int) -> ExamplePart:
+    def between(self, axis: int, start: int, stop: int) -> ExamplePart:
         box = list(self.box)
         box[axis] = slice(start, stop, 1)
         return ExamplePart(self.example, tuple(box))
@@ -127,6 +144,25 @@ def part_of(
     """The sources as an example: all of it, or a region."""
     scene = make_scene(sources, settings, progress=progress)
     return ExamplePart(Example(scene, settings), scene.box(region or {}))
+
+
+def alike(parts: list[ExamplePart]) -> list[ExamplePart]:
+    """All with the first one's order of channels and its kinds, since one image may mislead."""
+    if len({len(part.example.scene.sources) for part in parts}) > 1:
+        raise ValueError(
+            "The examples differ in their number of sources. Choose the same channels in each."
+        )
+    first = parts[0].example
+    settings = first.settings.changed(kinds=[tone.kind for tone in first.plan.survey.tones])
+    wanted = channel_names([source.stack for source in first.scene.sources])
+    others = []
+    for part in parts[1:]:
+        scene = part.example.scene
+        names = channel_names([source.stack for source in scene.sources])
+        if names and set(names) == set(wanted):
+            scene = scene.only([names.index(name) for name in wanted])
+        others.append(ExamplePart(Example(scene, settings), part.box))
+    return [parts[0], *others]
 
 
 def hold_out(parts: list[ExamplePart]) -> tuple[list[ExamplePart], list[ExamplePart]]:

@@ -1,120 +1,156 @@
-"""Teaching by painting: what the user marked becomes stamps, to be planted all over the images."""
+"""What the user painted becomes stamps, to be planted all over the images."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from scipy import ndimage
 
-from napari_scfnet.align.grids import pixel_map
-from napari_scfnet.core.lazy import Converted, blocks
+from napari_scfnet.core.lazy import Box
+from napari_scfnet.core.progress import Progress
 from napari_scfnet.core.stack import Stack
-from napari_scfnet.fusion.scene import Scene, Source
-from napari_scfnet.fusion.sources import Choice, find
-from napari_scfnet.training.examples import ExamplePart
+from napari_scfnet.fusion.scene import Scene
+from napari_scfnet.fusion.sources import Choice
+from napari_scfnet.fusion.tiles import mirrored
+from napari_scfnet.network.bands import LATTICE
+from napari_scfnet.network.finder import fill
+from napari_scfnet.training.labels import Mask, chosen, regions
 
 KEEP = 1
 SUPPRESS = 2
-SIDE = 64  # of a stamp; a longer stroke gives several
-MARGIN = 6  # pixels around a stroke that show its background
-MOST_STAMPS = 256
+REGION = 1024  # pixels a side, in which strokes are told apart
+LONGEST = 192  # of a piece of a stroke
+MARGIN = 3  # pixels by which a stroke may miss a thing's edge
+SURROUND = 24
+MOST_PIECES = 256
+OUTLINE = 0.2  # the share of its peak at which a thing ends
+FAINTEST = 0.03
+ALIKE = 0.7  # the correlation from which another source shows the same things
 
 
 @dataclass(frozen=True)
 class Painting:
-    """Strokes on one source of the first example: 1 in `labels` is keep, and 2 is suppress.
+    """Strokes on the first example: 2 in `labels` is remove, and 1 is keep.
 
-    `labels` is an array in the shape of the fused image, or a Stack that says where it lies.
+    `source` is the one to remove them from, or None for all in which they show. `labels` is an
+    array in the shape of the fused image, or a Stack that says where it lies.
     """
 
-    source: Choice
+    source: Choice | None
     labels: Any
 
 
 @dataclass(frozen=True)
-class Stamp:
-    """What a stroke adds to its source's background, and the weights that read its contrast."""
+class Piece:
+    """A stroke, or a part of a long one, with a finder's inputs around it."""
 
-    source: int  # in the order of a `Crop`
-    keep: bool
-    profile: np.ndarray
-    reader: np.ndarray
+    stroke: tuple[int, int]  # the same for all its pieces
+    box: Box
+    painted: np.ndarray  # (Y, X)
+    planes: np.ndarray  # (inputs, Y, X)
+    excess: np.ndarray  # of those over their surroundings, and 0 beside the stroke
 
+    def smooth(self, index: int) -> np.ndarray:
+        return np.asarray(ndimage.gaussian_filter(self.excess[index], 0.8))
 
-def stamps_of(painting: Painting, part: ExamplePart) -> list[Stamp]:
-    scene = part.example.scene
-    source = part.example.order.index(find(painting.source, scene.names))
-    strokes = _on_grid(painting.labels, scene)
-    stamps = []
-    for box in blocks(scene.shape, (1, 1, 2048, 2048)):
-        values, coverage = strokes.read(box)
-        signed = (values if coverage is None else values * (coverage > 0))[0, 0]
-        painted = np.select([signed > 0.5, signed < -0.5], [KEEP, SUPPRESS])
-        if painted.any():
-            stamps += _cut(part.example.read(box).planes[source], painted, source)
-    if not stamps:
-        raise ValueError(
-            "Nothing is painted that stands out from its background. Paint with label 1 or 2."
-        )
-    return stamps[:: math.ceil(len(stamps) / MOST_STAMPS)]
+    def contrast(self, index: int) -> float:
+        """Of what is painted in one input; negative if that is dark."""
+        values = self.smooth(index)[self.painted]
+        low, high = np.percentile(values, (2, 98))
+        return float(high if (values**3).sum() >= 0 else low)
+
+    def outline(self, index: int) -> np.ndarray:
+        """The thing itself, since a brush is wider than what it covers."""
+        return np.asarray(self.smooth(index) / self.contrast(index) > OUTLINE)
 
 
-def _on_grid(labels: Any, scene: Scene) -> Source:
-    """The strokes as +1 and −1, which keeps the two kinds apart when they are resampled."""
-    stack = labels if isinstance(labels, Stack) else Stack(labels)
-    signs = Converted(stack.array, _signs, np.int8)
-    stack = replace(stack, array=signs, name="the painting", levels=())
-    return Source(stack, scene.grid, pixel_map(scene.grid, stack)[None])
+def strokes_of(painting: Painting, label: int, scene: Scene, progress: Progress) -> Mask:
+    labels = painting.labels if isinstance(painting.labels, Stack) else Stack(painting.labels)
+    mask = Mask(chosen(labels, lambda values: values == label, "the painting"), scene)
+    mask.scan(progress)
+    return mask
 
 
-def _signs(labels: np.ndarray) -> np.ndarray:
-    return (labels == KEEP).astype(np.int8) - (labels == SUPPRESS)
+def pieces_of(strokes: Mask, read: Callable[[Box], np.ndarray]) -> list[Piece]:
+    """`read` gives a finder's inputs in a box. Of very many pieces, an even choice."""
+    found = []
+    for number, region in enumerate(regions(strokes, REGION)):
+        numbered, _ = ndimage.label(strokes.read(region)[0, 0], np.ones((3, 3)))
+        for stroke, bounds in enumerate(ndimage.find_objects(numbered), 1):
+            corner = [own.start + part.start for own, part in zip(region[2:], bounds, strict=True)]
+            pixels = np.argwhere(numbered[bounds] == stroke) + corner
+            found += [((number, stroke), region, part) for part in _divided(pixels)]
+    every = -(-len(found) // MOST_PIECES) or 1
+    return [_piece(*stroke, strokes, read) for stroke in found[::every]]
 
 
-def _cut(plane: np.ndarray, painted: np.ndarray, source: int) -> list[Stamp]:
-    plane = np.pad(plane, SIDE, "reflect")
-    painted = np.pad(painted, SIDE)
-    stamps = []
-    for label in (KEEP, SUPPRESS):
-        strokes, _ = ndimage.label(painted == label, np.ones((3, 3)))
-        for number, bounds in enumerate(ndimage.find_objects(strokes), 1):
-            corner = [part.start for part in bounds]
-            pixels = np.argwhere(strokes[bounds] == number) + corner
-            for box in _squares_over(pixels):
-                lifted = _lift(plane[box], strokes[box] == number)
-                if lifted:
-                    stamps.append(Stamp(source, label == KEEP, *lifted))
-    return stamps
+def leading_input(pieces: Sequence[Piece], candidates: Sequence[int]) -> int:
+    """The input in which the painted things stand out most from what lies around them."""
+
+    def standing(index: int) -> float:
+        ratios = [
+            piece.contrast(index) / (piece.planes[index][piece.excess[index] == 0].std() + 0.1)
+            for piece in pieces
+        ]
+        return abs(float(np.median(ratios)))
+
+    return max(candidates, key=standing)
 
 
-def _squares_over(pixels: np.ndarray) -> Iterator[tuple[slice, ...]]:
-    """Squares of a stamp's size that together cover these (N, YX) pixels."""
-    half = SIDE // 2
-    while len(pixels):
-        is_near = abs(pixels - pixels[0]).max(1) < half
-        centre = pixels[is_near].mean(0).astype(int)
-        yield tuple(slice(middle - half, middle + half) for middle in centre)
-        is_covered = abs(pixels - centre).max(1) < half - MARGIN
-        pixels = pixels[~is_covered]
+def shows_too(pieces: Sequence[Piece], lead: int, index: int) -> bool:
+    """Whether an input has the same things as the leading one."""
+    likeness = []
+    for piece in pieces:
+        first, second = (piece.smooth(own).ravel() for own in (lead, index))
+        length = np.linalg.norm(first) * np.linalg.norm(second)
+        is_plain = abs(piece.contrast(index)) > 3 * FAINTEST
+        likeness.append(first @ second / length if is_plain and length else 0)
+    return bool(abs(np.median(likeness)) > ALIKE)
 
 
-def _lift(patch: np.ndarray, stroke: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """The patch under a stroke, less the background around it."""
-    distance = ndimage.distance_transform_edt(~stroke)
-    around = (distance > MARGIN / 2) & (distance <= MARGIN)
-    inside = np.minimum(np.arange(SIDE), np.arange(SIDE)[::-1])
-    fade = np.sin(np.pi / 2 * np.minimum(inside / MARGIN, 1)) ** 2
-    background = np.percentile(patch[around] if around.any() else patch, 40)
-    excess = ndimage.gaussian_filter(patch, 0.5) - background
-    profile = excess * np.clip(2 - 2 * distance / MARGIN, 0, 1) * fade * fade[:, None]
-    strength = abs(profile)
-    core = strength > np.percentile(strength[stroke], 95) / 2
-    far = ndimage.binary_dilation(core, iterations=MARGIN)
-    near = ndimage.binary_dilation(core, iterations=2)
-    surround = far & ~near
-    if strength.max() < 0.02 or not surround.any():
-        return None
-    reader = core / core.sum() - surround / surround.sum()
-    return profile.astype(np.float32), reader.astype(np.float32)
+def stamp_of(piece: Piece, lead: int, shown: np.ndarray) -> np.ndarray:
+    """What the thing adds to the inputs that are `shown`, and last where it lies."""
+    outline = ndimage.binary_dilation(piece.outline(lead), np.ones((3, 3)))
+    fading = np.minimum(2 * ndimage.gaussian_filter(outline.astype(np.float32), 1), 1)
+    added = piece.excess * fading * shown[:, None, None]
+    return np.concatenate([added, outline[None]], dtype=np.float32)
+
+
+def _divided(pixels: np.ndarray) -> Iterator[np.ndarray]:
+    """(N, YX) pixels, halved until each part fits a piece."""
+    extents = np.ptp(pixels, axis=0)
+    if extents.max() < LONGEST:
+        yield pixels
+        return
+    along = pixels[:, extents.argmax()]
+    is_first = along < along.min() + extents.max() / 2
+    yield from _divided(pixels[is_first])
+    yield from _divided(pixels[~is_first])
+
+
+def _piece(
+    stroke: tuple[int, int],
+    region: Box,
+    pixels: np.ndarray,
+    strokes: Mask,
+    read: Callable[[Box], np.ndarray],
+) -> Piece:
+    start = np.maximum(pixels.min(0) - SURROUND, 0)
+    stop = np.minimum(pixels.max(0) + 1 + SURROUND, strokes.shape[2:])
+    box = (*region[:2], *map(slice, start.tolist(), stop.tolist(), [1, 1]))
+    painted = np.zeros(stop - start, bool)
+    painted[tuple((pixels - start).T)] = True
+    planes = read(box)
+    is_hidden = ndimage.maximum_filter(strokes.read(box)[0, 0], 2 * MARGIN + 1)
+    excess = planes - filled(planes, ~is_hidden)
+    is_near = ndimage.maximum_filter(painted, 2 * MARGIN + 1)
+    return Piece(stroke, box, painted, planes, excess * is_near)
+
+
+def filled(planes: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    height, width = is_known.shape
+    shape = [side + -side % LATTICE for side in is_known.shape]
+    known = torch.tensor(mirrored(is_known[None], shape), dtype=torch.float32)
+    return fill(torch.tensor(mirrored(planes, shape)), known)[:, :height, :width].numpy()

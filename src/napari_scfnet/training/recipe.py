@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 DEFAULT_MINUTES = 2
+GOALS = ("noise", "objects", "remove")
 BETAS = ("base", "other", "learned")
 TARGETS = ("max", "mean", "separate")
 

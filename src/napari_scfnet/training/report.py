@@ -1,29 +1,28 @@
-"""What a training run achieved, in plain words."""
+"""What a training run achieved on held-out pixels, in plain words."""
 
 from typing import Any
 
 SCORES = {"kept": "Faint spots kept", "noise": "Noise let through", "washed": "Washed out"}
+VISIBLE = 0.005  # the share of the pixels that must change for the eye
+NOTABLE = 0.05
+
+About = dict[str, Any]
 
 
-def verdict(about: dict[str, Any]) -> str:
-    """From a trained model's `about`: how the loss and the probes changed on held-out data."""
+def verdict(about: About) -> str:
+    """From a trained model's `about`."""
     if not about.get("improved"):
         return "The model did not improve, so the starting one is kept."
-    loss = about["loss"]
-    before = about["scores"]["before"]
-    after = about["scores"]["after"]
-    lines = [f"The error on held-out data fell by {1 - loss['after'] / loss['before']:.0%}."]
-    lines += [
-        f"{words}: {before[key]:.0%} before, {after[key]:.0%} after."
-        for key, words in SCORES.items()
-        if key in after
-    ]
-    if after.get("kept", 1) < before.get("kept", 0) - 0.05:
-        lines.append("It loses faint spots. Train for longer, or with less noise suppression.")
+    tell = {None: _modality, "noise": _noise, "objects": _objects, "remove": _removal}
+    lines = tell[about.get("goal")](about, about["scores"]["before"], about["scores"]["after"])
+    if about.get("changed", 1) < VISIBLE:
+        lines.insert(0, "The picture did not visibly change.")
+    if about.get("settled"):
+        lines.append("It stopped early, since it had stopped improving.")
     return "\n".join(lines)
 
 
-def summary(about: dict[str, Any]) -> str:
+def summary(about: About) -> str:
     """A model's notes, parent, data and scores."""
     parent = (about.get("parent") or {}).get("name", "scratch")
     data = about.get("data")
@@ -35,3 +34,58 @@ def summary(about: dict[str, Any]) -> str:
         verdict(about) if "loss" in about else None,
     ]
     return "\n".join(line for line in lines if line)
+
+
+def _modality(about: About, before: About, after: About) -> list[str]:
+    lines = [
+        f"{words}: {before[key]:.0%} before, {after[key]:.0%} after."
+        for key, words in SCORES.items()
+        if key in after
+    ]
+    if after.get("kept", 1) < before.get("kept", 0) - NOTABLE:
+        lines.append("It loses faint spots. Train for longer, or with less noise suppression.")
+    return lines
+
+
+def _noise(about: About, before: About, after: About) -> list[str]:
+    change = after["noise"] / before["noise"] - 1
+    noise = f"Noise is {'up' if change > 0 else 'down'} by {abs(change):.0%}"
+    if abs(change) < NOTABLE:
+        noise = "Noise is as it was"
+    lines = [
+        f"{noise}, and {after['kept']:.0%} of faint spots remain ({before['kept']:.0%} before)."
+    ]
+    if change > NOTABLE:
+        lines.append(
+            "It lets more through since it blurs less. For a smoother picture, raise Noise."
+        )
+    if after["kept"] < before["kept"] - NOTABLE:
+        lines.append("If spots as faint as the noise matter to you, lower Noise when you fuse.")
+    return lines
+
+
+def _objects(about: About, before: About, after: About) -> list[str]:
+    best = about["best_source"]
+    where = " near your labels" if about["partly_labelled"] else ""
+    lines = [
+        f"Dice{where} {before['dice']:.2f} → {after['dice']:.2f} (1 is a perfect match); "
+        f"the best single channel, {best['name']}, gives {best['dice']:.2f}."
+    ]
+    if after["dice"] <= max(before["dice"], best["dice"]):
+        lines.append("That is no gain. Outline more objects, or train for longer.")
+    if after["beyond"] > 4 * NOTABLE:
+        lines.append(
+            f"Away from your labels it marks {after['beyond']:.1f} times as much as you did. "
+            "Check that those are objects too."
+        )
+    return lines
+
+
+def _removal(about: About, before: About, after: About) -> list[str]:
+    things = "thing" if about["marked"] == 1 else "things"
+    return [
+        f"{after['gone']} of the {about['marked']} marked {things} "
+        f"{'is' if after['gone'] == 1 else 'are'} gone from {', '.join(about['cleaned'])}.",
+        f"Of their copies in a held-out area, it takes away {after['copies']:.0%}, "
+        f"and it touches {after['altered']:.1%} of all else there.",
+    ]

@@ -2,8 +2,7 @@
 
 import copy
 import json
-from dataclasses import asdict, dataclass, field
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,71 +13,36 @@ import torch
 from torch import nn
 
 from napari_scfnet.core.atomic import write_whole
+from napari_scfnet.core.notes import note
 from napari_scfnet.network.scfnet import SCFNet
-from napari_scfnet.training.batches import Batch, draw_batch
-from napari_scfnet.training.examples import Pool
-from napari_scfnet.training.loss import Loss
+from napari_scfnet.training.goal import Goal
 from napari_scfnet.training.optimiser import Optimiser
-from napari_scfnet.training.painting import Stamp
-from napari_scfnet.training.recipe import Recipe
+from napari_scfnet.training.pace import History
 
 KEY = "napari-scfnet checkpoint"
-FORMAT = 2  # the losses in the history of format 1 are of another loss
-VALIDATION_BATCHES = 6
-
-
-@dataclass
-class History:
-    """`training` and `validation` hold [step, loss] pairs."""
-
-    steps: int = 0
-    seconds: float = 0
-    training: list[list[float]] = field(default_factory=list)
-    validation: list[list[float]] = field(default_factory=list)
-
-    @property
-    def gain(self) -> float:
-        """The share by which the best validation loss lies below the first."""
-        losses = [loss for _, loss in self.validation]
-        return 1 - min(losses) / losses[0] if losses[0] else 0
+FORMAT = 3  # the losses in format 1 are of another loss, and format 2 knows no goals
 
 
 class Run:
     """Each step's randomness comes from the seed and its number, so no random state is stored."""
 
-    def __init__(
-        self,
-        network: SCFNet,
-        recipe: Recipe,
-        rate: float,
-        pools: tuple[Pool, Pool],
-        stamps: list[Stamp],
-        seed: int,
-        device: torch.device,
-    ) -> None:
-        self.recipe = recipe
-        self.pool = pools[0]
-        self.stamps = stamps
+    def __init__(self, goal: Goal, rate: float, seed: int) -> None:
+        self.goal = goal
         self.seed = seed
-        self.device = device
-        self.network = copy.deepcopy(network).to(device).requires_grad_(True)
+        self.device = goal.device
+        self.network = goal.learner()
         self.best = copy.deepcopy(self.network)
-        self.loss = Loss(recipe).to(device)
-        self.optimiser = Optimiser(nn.ModuleList([self.network, self.loss]), rate)
+        self.optimiser = Optimiser(nn.ModuleList([self.network, goal.learned]), rate)
         self.modules = nn.ModuleDict(
-            {"network": self.network, "best": self.best, "loss": self.loss}
+            {"network": self.network, "best": self.best, "loss": goal.learned}
         )
-        if recipe.general and network.config.kinds:
-            _hold_overall_gain(self.network)
         self.history = History()
-        self.held_out = validation_batches(pools[1], recipe, stamps, device)
         self._recent: list[float] = []
 
     @torch.enable_grad()
     def step(self, share_done: float) -> None:
         rng = np.random.default_rng([self.seed, self.history.steps])
-        batch = draw_batch(partial(self.pool.draw, rng), self.recipe, self.stamps, rng, self.device)
-        loss = self.loss(self.network, batch)
+        loss = self.goal.loss(self.network, rng)
         self.optimiser.step(loss, share_done)
         self.history.steps += 1
         self._recent.append(loss.item())
@@ -109,6 +73,11 @@ class Run:
     def resume(self, path: Path, plan: dict[str, Any]) -> None:
         """Take up a checkpoint of the same plan; any other file is refused and left alone."""
         header, tensors = read_checkpoint(path)
+        if header["plan"].get("painting") and plan["goal"]:
+            note(
+                "The checkpoint is of an earlier way to learn from a painting, so this starts anew."
+            )
+            return
         stated = json.loads(json.dumps(plan))
         if changed := [key for key, value in stated.items() if header["plan"].get(key) != value]:
             raise ValueError(
@@ -121,13 +90,14 @@ class Run:
         self.modules.load_state_dict(tensors)
         self.optimiser.restore(optimiser)
         self.history = History(**header["history"])
-        if header["format"] < FORMAT:
+        if header["format"] == 1:
             so_far = [self.history.steps, self._held_out_loss(self.best)]
             self.history.validation = [[0, at_first], so_far]
             self.history.training = []
 
+    @torch.no_grad()
     def _held_out_loss(self, network: SCFNet) -> float:
-        return mean_loss(network, self.recipe, self.held_out, self.device)
+        return self.goal.validate(network)
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
@@ -143,30 +113,3 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]
     if header["format"] > FORMAT:
         raise ValueError(f"The checkpoint {path} needs a newer napari-scfnet.")
     return header, tensors
-
-
-def _hold_overall_gain(network: SCFNet) -> None:
-    """A gain that is only nearly 1 would show the windows on smooth images."""
-    for parameter in network.gains.parameters():
-        parameter.register_hook(lambda change: torch.cat([change[:-1], 0 * change[-1:]]))
-
-
-def validation_batches(
-    pool: Pool,
-    recipe: Recipe,
-    stamps: list[Stamp],
-    device: torch.device,
-    count: int = VALIDATION_BATCHES,
-) -> list[Batch]:
-    rng = np.random.default_rng(0)
-    return [
-        draw_batch(partial(pool.draw, rng), recipe, stamps, rng, device)
-        for _ in range(count * (8 if recipe.general else 1))
-    ]
-
-
-@torch.no_grad()
-def mean_loss(network: SCFNet, recipe: Recipe, batches: list[Batch], device: torch.device) -> float:
-    """With α and β as they start, so that the loss cannot fall by moving its own target."""
-    loss = Loss(recipe).to(device)
-    return float(np.mean([loss(network, batch).item() for batch in batches]))

@@ -1,12 +1,11 @@
-"""`train`: adapt SCFNet to some images, with no labels."""
+"""`train`: adapt SCFNet to some images."""
 
 import copy
-import hashlib
 import math
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,22 +17,17 @@ from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.scene import Region
 from napari_scfnet.fusion.settings import SOURCE_SETTINGS, Settings, settings_for
-from napari_scfnet.fusion.sources import Sources, each, find
-from napari_scfnet.fusion.tiles import mirrored
+from napari_scfnet.fusion.sources import Sources
 from napari_scfnet.network.config import GENERAL, Config
 from napari_scfnet.network.model import Model, ModelLike, load_model
 from napari_scfnet.network.scfnet import SCFNet
-from napari_scfnet.quality.comparison import assess, fusion_of
-from napari_scfnet.training.examples import Example, ExamplePart, Pool, hold_out, part_of
-from napari_scfnet.training.painting import Painting, stamps_of
+from napari_scfnet.training.change import changed_share
+from napari_scfnet.training.examples import ExamplePart, alike, part_of
+from napari_scfnet.training.goals import Wish, goal_for
+from napari_scfnet.training.pace import History, Pace
+from napari_scfnet.training.painting import Painting
 from napari_scfnet.training.recipe import DEFAULT_MINUTES, Recipe
-from napari_scfnet.training.run import History, Run, read_checkpoint
-
-RATE = 0.02
-TUNING_SHARE = 0.25  # of the rate, when the start is a trained model
-SCORED_SIDE = 256  # room for 25 of the probe's spots
-VALIDATIONS = 20  # in a run
-WORTHWHILE = 0.005  # the share by which the validation loss must fall
+from napari_scfnet.training.run import Run, read_checkpoint
 
 
 @dataclass(frozen=True)
@@ -47,6 +41,8 @@ class Update:
 def train(
     examples: Sequence[Sources],
     *,
+    goal: str | None = None,
+    masks: Sequence[Any] | None = None,
     start: ModelLike | Config = "general",
     minutes: float | None = None,
     steps: int | None = None,
@@ -70,16 +66,24 @@ def train(
     ----------
     examples
         Each is what `fuse` takes as `sources`.
+    goal
+        What should get better: "noise", "objects" (which masks imply) or "remove" (which a
+        painting implies). Without one, the network learns a new modality by the paper's loss.
+    masks
+        For each example, labels in the shape of its fused image, a Stack of them, or None. What
+        is not 0 should stand out. A 0 is background near a label, and unknown far from any,
+        unless the labels reach across the plane. Those of `validation` follow, if it is given.
     start
         A model's name or file, a model, or "scratch".
     minutes, steps
         How long: whichever ends first, by default two minutes. Steps repeat exactly on a CPU.
+        Without steps, a run ends sooner once it has stopped improving.
     notes
         Text to keep with the model.
     validation
         Examples to validate on. By default, a fifth of the examples or a quarter of each one.
     painting
-        Things to keep or suppress, painted on the first example.
+        Things to remove, painted on the first example.
     checkpoint, resume
         A file that holds the run's state until it is finished. If it exists, the run resumes
         from it; without `resume`, it is replaced once the new run has begun.
@@ -94,6 +98,7 @@ def train(
     if seed < 0 or not all(n is None or 0 < n < math.inf for n in (minutes, steps)):
         raise ValueError("Minutes and steps must be above 0, and the seed 0 or more.")
     recipe, settings = _split_options(options)
+    wish = Wish(goal, recipe, masks, painting)
     path = None if checkpoint is None else Path(checkpoint)
     resumed = path if path and resume and path.exists() else None
     first, parent, start_hash = _starting(start, seed, resumed)
@@ -102,41 +107,38 @@ def train(
     parts = _parts_of(examples, settings, region, progress)
     validating = _parts_of(validation, settings, None, progress) if validation else []
     if not recipe.general:
-        alike = _of_the_same_kinds(parts + validating)
-        validating = alike[len(parts) :]
-        parts = alike[: len(parts)]
-    trained_on, held_out = (parts, validating) if validating else hold_out(parts)
-    recipe = _in_crop_order(recipe, parts[0].example)
-    training_pool = Pool(trained_on)
-    validation_pool = Pool(held_out)
-    stamps = stamps_of(painting, parts[0]) if painting else []
+        together = alike(parts + validating)
+        validating = together[len(parts) :]
+        parts = together[: len(parts)]
+    aim = goal_for(wish, parts, validating, first, seed, progress)
 
-    rate = recipe.learning_rate or RATE * (TUNING_SHARE if parent else 1)
-    device = devices.resolve(settings.device)
-    with devices.turn(device):
-        pools = (training_pool, validation_pool)
-        network = _able(first.network, parts[0].example, recipe, painting)
-        run = Run(network, recipe, rate, pools, stamps, seed, device)
+    rate = recipe.learning_rate or aim.rate(is_trained=parent is not None)
+    with devices.turn(aim.device):
+        run = Run(aim, rate, seed)
     terms = {  # a checkpoint resumes only a run on the same terms
         "start": start_hash,
-        "settings": asdict(recipe),
+        "settings": asdict(aim.recipe),
         "length": [minutes, steps],
         "seed": seed,
-        "data": _signature(training_pool),
-        "painting": len(stamps),
+        "data": aim.signature(),
+        "goal": aim.name,
     }
     if resumed:
-        with devices.turn(device):
+        with devices.turn(aim.device):
             run.resume(resumed, terms)
 
     def save() -> None:
         if path:
-            with devices.turn(device):
+            with devices.turn(aim.device):
                 run.save(path, terms)
 
-    ending = _advance(run, minutes, steps, save, progress, watch, stop)
+    ending = _advance(run, Pace(run.history, minutes, steps), save, progress, watch, stop)
     model = _best_model(run, first, parent, parts)
-    model.about["scores"] = _scores(first, model, validation_pool, settings.device, progress)
+    progress(Phase.SCORING, 0, 1)
+    model.about |= aim.outcome(first, model)
+    if aim.name != "remove":  # which may change nothing but a few specks
+        model.about["changed"] = changed_share(first, model, aim.held_out)
+    progress(Phase.SCORING, 1, 1)
     model.about["ending"] = ending
     if notes:
         model.about["notes"] = notes
@@ -188,48 +190,9 @@ def _starting(
     return model, None if is_random else {"name": model.name, "sha256": start_hash}, start_hash
 
 
-def _able(network: SCFNet, example: Example, recipe: Recipe, painting: Painting | None) -> SCFNet:
-    """The network, with gains for a backdrop of one source if the lesson is about that source."""
-    if example.backdrop != 1 or not network.config.kinds:
-        return network
-    is_painted = painting and find(painting.source, example.scene.names) == example.order[0]
-    if not (is_painted or (recipe.weights and recipe.weights[0] != 1)):
-        return network
-    network = copy.deepcopy(network)
-    network.config = replace(network.config, lone_backdrop=True)
-    return network
-
-
-def _of_the_same_kinds(parts: list[ExamplePart]) -> list[ExamplePart]:
-    """The pixels of one image may mislead about a kind, so all go by the first."""
-    if len({len(part.example.scene.sources) for part in parts}) > 1:
-        raise ValueError(
-            "The examples differ in their number of sources. Choose the same channels in each."
-        )
-    first = parts[0].example
-    settings = first.settings.changed(kinds=[tone.kind for tone in first.plan.survey.tones])
-    others = [ExamplePart(Example(part.example.scene, settings), part.box) for part in parts[1:]]
-    return [parts[0], *others]
-
-
-def _in_crop_order(recipe: Recipe, example: Example) -> Recipe:
-    if recipe.weights is None:
-        return recipe
-    weights = each(recipe.weights, len(example.order), "weights", 1)
-    return replace(recipe, weights=tuple(float(weights[index]) for index in example.order))
-
-
-def _signature(pool: Pool) -> str:
-    """Tells one set of data from another by its shapes and a few of its pixels."""
-    shapes = repr([part.box for part in pool.parts]).encode()
-    pixels = (pool.crop(0, 0).planes[:, ::8, ::8] * 16).round().tobytes()
-    return hashlib.sha256(shapes + pixels).hexdigest()
-
-
 def _advance(
     run: Run,
-    minutes: float | None,
-    steps: int | None,
+    pace: Pace,
     save: Callable[[], object],
     progress: Progress,
     watch: Callable[[Update], None],
@@ -240,13 +203,10 @@ def _advance(
     history = run.history
     started = time.monotonic() - history.seconds
 
-    def share_done() -> float:
-        by_time = history.seconds / 60 / (minutes or math.inf)
-        return max(history.steps / (steps or math.inf), by_time)
-
     def review() -> None:
         with devices.turn(run.device):
             run.validate()
+            pace.note_review()
             update = Update(copy.deepcopy(history), Model(run.network, "training"))
         save()
         watch(update)
@@ -254,7 +214,7 @@ def _advance(
     try:
         if not history.validation:
             review()
-        while (share := share_done()) < 1:
+        while (share := pace.share_done) < 1:
             progress(Phase.TRAINING, int(1000 * share), 1000)
             if stop():
                 save()  # without a validation, which an unbroken run would not have here
@@ -262,7 +222,7 @@ def _advance(
             with devices.turn(run.device):
                 run.step(share)
             history.seconds = time.monotonic() - started
-            if int(VALIDATIONS * share_done()) > int(VALIDATIONS * share):
+            if pace.is_review_due(share):
                 review()
     except FloatingPointError:
         note(
@@ -278,17 +238,20 @@ def _best_model(
     run: Run, first: Model, parent: dict[str, str] | None, parts: list[ExamplePart]
 ) -> Model:
     """The run's best weights, or the first if it gained nothing, with how they came about."""
-    improved = run.history.gain >= WORTHWHILE
+    improved = run.history.gain >= run.goal.worthwhile
     if not improved:
         note("The model did not improve on the held-out data, so the starting one is kept.")
     with devices.turn(run.device):
+        if improved:
+            run.goal.finish(run.best)
         best = Model(run.best if improved else first.network, "trained")
-        alpha = run.loss.alpha.item()
     scene = parts[0].example.scene
     losses = [loss for _, loss in run.history.validation]
     best.about = {
         "parent": parent,
+        "goal": run.goal.name,
         "improved": improved,
+        "settled": run.history.settled is not None,
         "data": {
             "images": len(parts),
             "sources": [scene.names[index] for index in scene.order],
@@ -296,28 +259,7 @@ def _best_model(
         },
         "steps": run.history.steps,
         "seed": run.seed,
-        "recipe": asdict(run.recipe),
-        "alpha": round(alpha, 3),
+        "recipe": asdict(run.goal.recipe),
         "loss": {"before": losses[0], "after": min(losses) if improved else losses[0]},
     }
     return best
-
-
-def _scores(
-    before: Model, after: Model, held_out: Pool, device: str, progress: Progress
-) -> dict[str, dict[str, float]]:
-    """Both models' scores on the same few crops."""
-    rng = np.random.default_rng(0)
-    crops = [held_out.draw(rng) for _ in range(3)]
-    crops = [crop for crop in crops if len(crop.planes) == len(crops[0].planes)]
-    planes = [mirrored(crop.planes.clip(0, 1), (SCORED_SIDE,) * 2) for crop in crops]
-    kinds = ["anatomy" if i < crops[0].backdrop else "stain" for i in range(len(planes[0]))]
-    scores: dict[str, dict[str, float]] = {}
-    for when, model in {"before": before, "after": after}.items():
-        progress(Phase.SCORING, len(scores), 2)
-        found = assess(fusion_of(model=model, kinds=kinds, device=device), planes)
-        scores[when] = {
-            key: round(score, 4) for key, score in found.items() if math.isfinite(score)
-        }
-    progress(Phase.SCORING, 2, 2)
-    return scores

@@ -1,0 +1,211 @@
+"""The goal "objects": teach a finder from masks, so that what they mark stands out."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from napari_scfnet.core.lazy import Box, span
+from napari_scfnet.fusion.survey.sample import spread
+from napari_scfnet.fusion.taught import places_in
+from napari_scfnet.network.finder import LEVEL, Finder
+from napari_scfnet.network.model import Model
+from napari_scfnet.network.scfnet import SCFNet
+from napari_scfnet.training import finding
+from napari_scfnet.training.examples import CROP, HELD_OUT, KEPT_CROPS, Example, ExamplePart
+from napari_scfnet.training.finding import SIDE, WINDOWS, Tally
+from napari_scfnet.training.goal import Course, Goal, Split
+from napari_scfnet.training.labels import Mask
+
+Masks = dict[Example, Mask]
+
+JUDGED_PIXELS = 2**21
+LOGITS = np.linspace(-4, 4, 33)
+GREYS = np.linspace(0, 1, 257)
+FEWEST_PLANES = 8  # with labels, from which whole planes are held out
+
+
+class Objects(Goal):
+    name = "objects"
+
+    def __init__(self, course: Course, masks: Masks) -> None:
+        super().__init__(course)
+        self.masks = masks
+        self.sources = finding.taught_sources(self.trained_on[0].example, self.start.network.config)
+        self.places = {part: places_within(part, masks) for part in self.trained_on + self.held_out}
+        self.labelled = [part for part in self.trained_on if len(self.places[part])]
+        if not (self.labelled and any(len(self.places[part]) for part in self.held_out)):
+            raise ValueError(
+                "Too little is labelled to learn from some of it and to test on the rest. "
+                "Outline a few more objects."
+            )
+        planes = sum(source.inputs for source in self.sources) + 2
+        self._marked = lru_cache(2 * KEPT_CROPS // planes)(self._read)
+
+    def learner(self) -> SCFNet:
+        start = self.start.network
+        config = replace(start.config, sources=tuple(self.sources), finds_objects=True)
+        network = finding.with_finders(start, config, self.seed).to(self.device)
+        _finder(network).requires_grad_(True)
+        return network
+
+    def rate(self, *, is_trained: bool) -> float:
+        return super().rate(is_trained=self.start.network.objects is not None)
+
+    def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
+        drawn = [self._window(rng, is_on_label=index % 2 == 0) for index in range(WINDOWS)]
+        windows = torch.from_numpy(np.stack(drawn)).to(self.device)
+        logits = _finder(network)(finding.retoned(windows, self.sources, rng))
+        return finding.finding_loss(logits, windows)
+
+    def validate(self, network: SCFNet) -> float:
+        return 1 - float(_tally(network, self._tests).merit.max())
+
+    def finish(self, network: SCFNet) -> None:
+        """Half of the windows lay on objects, so the level that suits whole images is another."""
+        crops = _judged(self.trained_on, self.places)
+        found = _tally(network, self._tests + [self._crop(*crop) for crop in crops])
+        _finder(network).offset.data -= float(found.levels[found.merit.argmax()])
+
+    def outcome(self, before: Model, after: Model) -> dict[str, Any]:
+        """A picture without a level of its own gets the best one for the held-out labels."""
+        crops = _judged(self.held_out, self.places)
+        scores = {}
+        for when, model in {"before": before, "after": after}.items():
+            pictures = [part.example.picture(model, box, color=False) for part, box in crops]
+            scores[when] = {"dice": self._best_dice(pictures)}
+            if model.network.config.finds_objects:
+                found = finding.tally(pictures, self._tests, np.array([LEVEL, 1]))
+                beyond = float(found.beyond[0] / found.labelled)
+                scores[when] = {"dice": round(float(found.dice[0]), 4), "beyond": round(beyond, 4)}
+
+        scene = self.trained_on[0].example.scene
+        firsts = np.cumsum([0, *(source.inputs for source in self.sources)])
+        alone = {}
+        for place, first in zip(places_in(scene, self.sources), firsts, strict=False):
+            levels = [marked[first].clip(0) for marked in self._tests]
+            alone[scene.names[place]] = self._best_dice([level / (1 + level) for level in levels])
+        best = max(alone, key=alone.__getitem__)
+        is_partial = any((marked[finding.KNOWN] == 0).any() for marked in self._tests)
+        best_source = {"name": best, "dice": alone[best]}
+        return {"scores": scores, "best_source": best_source, "partly_labelled": is_partial}
+
+    def signature(self) -> str:
+        places = b"".join(places.tobytes() for places in self.places.values())
+        return hashlib.sha256(super().signature().encode() + places).hexdigest()
+
+    @cached_property
+    def _tests(self) -> list[np.ndarray]:
+        return [self._crop(part, box) for part, box in _judged(self.held_out, self.places)]
+
+    def _best_dice(self, images: list[np.ndarray]) -> float:
+        """After a light blur, for bright or for dark objects."""
+        blurred = [ndimage.gaussian_filter(image, 1) for image in images]
+        ways = (blurred, [1 - image for image in blurred])
+        tallies = [finding.tally(way, self._tests, GREYS) for way in ways]
+        best = max(tallies, key=lambda found: found.merit.max())
+        return round(float(best.dice[best.merit.argmax()]), 4)
+
+    def _window(self, rng: np.random.Generator, *, is_on_label: bool) -> np.ndarray:
+        parts = self.labelled if is_on_label else self.trained_on
+        part = parts[rng.integers(len(parts))]
+        if is_on_label:
+            place = self.places[part][rng.integers(len(self.places[part]))]
+            box = _crop_around(place, part.box)
+            centre = (
+                place[2:] - [box[2].start, box[3].start] + rng.integers(-SIDE // 3, SIDE // 3, 2)
+            )
+        else:
+            box = part.crops[rng.integers(len(part.crops))]
+            centre = rng.integers([len(span(along)) for along in box[2:]])
+        return finding.turned(self._crop(part, box), centre, SIDE, rng)
+
+    def _crop(self, part: ExamplePart, box: Box) -> np.ndarray:
+        return self._marked(part.example, tuple(map(span, box)))
+
+    def _read(self, example: Example, spans: tuple[range, ...]) -> np.ndarray:
+        box = tuple(slice(along.start, along.stop, 1) for along in spans)
+        inputs = finding.inputs_of(example, self.sources, box)
+        marks = np.zeros((2, *inputs.shape[1:]), np.float32)
+        if mask := self.masks.get(example):
+            labels = mask.read(box)[0, 0]
+            marks[:] = labels, mask.known(box, labels)
+        return np.concatenate([inputs, marks])
+
+
+def places_within(part: ExamplePart, masks: Masks) -> np.ndarray:
+    """TZYX of some labelled pixels."""
+    if part.example not in masks:
+        return np.empty((0, 4), int)
+    places = masks[part.example].places
+    starts, stops = np.transpose([(along.start, along.stop) for along in part.box])
+    return places[((places >= starts) & (places < stops)).all(1)]
+
+
+def hold_out_labels(parts: list[ExamplePart], masks: Masks) -> Split:
+    """Like `hold_out`, but so that some of the labels are held out."""
+    labelled = [part for part in parts if len(places_within(part, masks))]
+    if not labelled:
+        raise ValueError("The masks have no labels. Outline a few objects first.")
+    if len(labelled) >= HELD_OUT:
+        held_out = labelled[2::HELD_OUT]
+        return [part for part in parts if part not in held_out], held_out
+    trained_on = [part for part in parts if part not in labelled]
+    held_out = []
+    for part in labelled:
+        places = places_within(part, masks)
+        is_deep = len(np.unique(places[:, :2], axis=0)) >= FEWEST_PLANES
+        extents = np.ptp(places, axis=0)
+        axis = int(extents[:2].argmax()) if is_deep else 2 + int(extents[2:].argmax())
+        along = np.sort(places[:, axis])
+        cut = int(along[len(along) * (HELD_OUT - 1) // HELD_OUT])
+        if cut == along[0]:
+            trained_on.append(part)
+            continue
+        trained_on.append(part.between(axis, part.box[axis].start, cut))
+        held_out.append(part.between(axis, cut, part.box[axis].stop))
+    return trained_on, held_out
+
+
+def _judged(
+    parts: Sequence[ExamplePart], places: dict[ExamplePart, np.ndarray]
+) -> list[tuple[ExamplePart, Box]]:
+    """Crops that cover small parts whole. Of large ones, half are spread and half lie on labels."""
+    crops = []
+    chosen = parts[:: -(-len(parts) * CROP**2 // (2 * JUDGED_PIXELS))]
+    for part in chosen:
+        pixels = np.prod([min(len(span(along)), CROP) for along in part.box[2:]])
+        count = max(2, int(JUDGED_PIXELS / len(chosen) / pixels))
+        boxes = spread(part.box, CROP, count + 1)
+        if len(boxes) > count or len(part.crops) > len(boxes):
+            on_labels = places[part][:: max(1, 2 * len(places[part]) // count)]
+            boxes = spread(part.box, CROP, count // 2)
+            boxes += [_crop_around(place, part.box) for place in on_labels]
+        crops += [(part, box) for index, box in enumerate(boxes) if box not in boxes[:index]]
+    return crops
+
+
+def _crop_around(place: np.ndarray, within: Box) -> Box:
+    """The crop of a lattice that has this TZYX place nearest its middle."""
+    box = [slice(index, index + 1, 1) for index in place[:2].tolist()]
+    step = CROP // 2
+    for index, along in zip(place[2:].tolist(), within[2:], strict=True):
+        start = max(along.start, min((round(index / step) - 1) * step, along.stop - CROP))
+        box.append(slice(start, min(start + CROP, along.stop), 1))
+    return tuple(box)
+
+
+def _tally(network: SCFNet, marked: list[np.ndarray]) -> Tally:
+    logits = (finding.logits_of(_finder(network), image) for image in marked)
+    return finding.tally(logits, marked, LOGITS)
+
+
+def _finder(network: SCFNet) -> Finder:
+    assert network.objects is not None
+    return network.objects

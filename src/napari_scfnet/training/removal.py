@@ -1,0 +1,214 @@
+"""The goal "remove": teach a finder the painted things, by planting them all over the images."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from napari_scfnet.core.lazy import Box, span
+from napari_scfnet.core.progress import Progress
+from napari_scfnet.fusion.sources import find
+from napari_scfnet.fusion.taught import Taught, places_in
+from napari_scfnet.network import finder
+from napari_scfnet.network.bands import LATTICE
+from napari_scfnet.network.model import Model
+from napari_scfnet.network.scfnet import SCFNet
+from napari_scfnet.training import finding, painting
+from napari_scfnet.training.examples import KEPT_CROPS, Example, ExamplePart
+from napari_scfnet.training.finding import KNOWN, SIDE, TARGET, WINDOWS, Tally
+from napari_scfnet.training.goal import Course, Goal
+from napari_scfnet.training.painting import KEEP, SUPPRESS, Painting, Piece
+
+TESTS = 128  # windows
+PLANTED = 0.04  # the share of a window that stamps should cover
+MOST_STAMPS = 5  # in a window
+STRENGTHS = (0.5, 1.5)
+GONE = 0.25  # the share of its contrast below which a thing counts as gone
+MOST_CHECKED = 64  # pieces
+
+
+class Removal(Goal):
+    name = "remove"
+
+    def __init__(
+        self, course: Course, example: Example, painted: Painting, progress: Progress
+    ) -> None:
+        """`example` is the one that was painted on."""
+        super().__init__(course)
+        self.example = example
+        self.sources = finding.taught_sources(example, self.start.network.config)
+        self.places = places_in(example.scene, self.sources)
+        firsts = np.cumsum([0, *(source.inputs for source in self.sources)])[:-1].tolist()
+        self.strokes, self.kept = (
+            painting.strokes_of(painted, label, example.scene, progress)
+            for label in (SUPPRESS, KEEP)
+        )
+        read = partial(example.inputs, places=self.places)
+        pieces = painting.pieces_of(self.strokes, read)
+        if not pieces:
+            raise ValueError("Nothing is painted to remove. Paint such things with label 2.")
+
+        named = None if painted.source is None else self._source_index(painted.source)
+        self.lead = painting.leading_input(pieces, firsts if named is None else [firsts[named]])
+        self.pieces = self._plain(pieces)
+        if not self.pieces:
+            raise ValueError(
+                "Nothing is painted that stands out from its background. Cover each thing's whole "
+                "width, and check the source that you chose."
+            )
+        shows = [i == self.lead or painting.shows_too(self.pieces, self.lead, i) for i in firsts]
+        for index, source in enumerate(self.sources):
+            if shows[index] if named is None else index == named:
+                self.sources[index] = replace(source, is_cleaned=True)
+
+        shown = np.repeat(shows, [source.inputs for source in self.sources])
+        stamp = partial(painting.stamp_of, lead=self.lead, shown=shown)
+        self.stamps = list(map(stamp, self.pieces))
+        self.kept_stamps = list(map(stamp, self._plain(painting.pieces_of(self.kept, read))))
+        self._marked = lru_cache(2 * KEPT_CROPS // (len(shown) + 2))(self._read)
+
+    def learner(self) -> SCFNet:
+        start = self.start.network
+        config = replace(start.config, sources=tuple(self.sources))
+        network = finding.with_finders(start, config, self.seed).to(self.device)
+        _finder(network).requires_grad_(True)
+        return network
+
+    def rate(self, *, is_trained: bool) -> float:
+        return super().rate(is_trained=self.start.network.debris is not None)
+
+    def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
+        drawn = [self._planted(self._window(self.trained_on, rng), rng) for _ in range(WINDOWS)]
+        windows = torch.from_numpy(np.stack(drawn)).to(self.device)
+        logits = _finder(network)(finding.retoned(windows, self.sources, rng))
+        return finding.finding_loss(logits, windows)
+
+    def validate(self, network: SCFNet) -> float:
+        return 1 - float(_tally(network, self._tests[1]).merit[0])
+
+    def outcome(self, before: Model, after: Model) -> dict[str, Any]:
+        scene = self.example.scene
+        taught = zip(self.places, self.sources, strict=True)
+        return {
+            "scores": {"before": self._scores(before), "after": self._scores(after)},
+            "marked": len({piece.stroke for piece in self._checked}),
+            "cleaned": [scene.names[place] for place, source in taught if source.is_cleaned],
+        }
+
+    def signature(self) -> str:
+        places = self.strokes.places.tobytes() + self.kept.places.tobytes()
+        choice = repr([source.is_cleaned for source in self.sources])
+        return hashlib.sha256((super().signature() + choice).encode() + places).hexdigest()
+
+    def _source_index(self, choice: Any) -> int:
+        place = find(choice, self.example.scene.names)
+        if place not in self.places:
+            raise ValueError("The starting model does not look at that source. Start from general.")
+        return self.places.index(place)
+
+    def _plain(self, pieces: list[Piece]) -> list[Piece]:
+        return [piece for piece in pieces if abs(piece.contrast(self.lead)) > painting.FAINTEST]
+
+    @property
+    def _checked(self) -> list[Piece]:
+        return self.pieces[:MOST_CHECKED]
+
+    @cached_property
+    def _tests(self) -> tuple[np.ndarray, np.ndarray]:
+        """Held-out windows as they are, and with stamps."""
+        rng = np.random.default_rng(0)
+        plain = [self._window(self.held_out, rng) for _ in range(TESTS)]
+        return np.stack(plain), np.stack([self._planted(window, rng) for window in plain])
+
+    @torch.no_grad()
+    def _scores(self, model: Model) -> dict[str, float]:
+        """How many marked things are gone; how much of their copies is; and how much else."""
+        network = model.on(self.device)
+        if network.debris is None:
+            return {"gone": 0, "copies": 0, "altered": 0}
+        left = defaultdict(list)
+        for piece in self._checked:
+            left[piece.stroke].append(self._left_of(piece, model.network))
+        plain, planted = (_tally(network, windows) for windows in self._tests)
+        return {
+            "gone": sum(int(np.mean(shares) < GONE) for shares in left.values()),
+            "copies": round(float(planted.hits[0] / max(planted.labelled, 1)), 4),
+            "altered": round(float((plain.errors + plain.beyond)[0] / (TESTS * SIDE**2)), 4),
+        }
+
+    def _left_of(self, piece: Piece, network: SCFNet) -> float:
+        """The share of a painted thing's contrast that fusing leaves."""
+        taught = Taught(network, self.places)
+        area = []
+        inner = []
+        for along, size in zip(piece.box[2:], self.example.scene.shape[2:], strict=True):
+            needed = taught.needs(span(along))
+            start = max(needed.start, 0) // LATTICE * LATTICE
+            area.append(slice(start, min(needed.stop, size), 1))
+            inner.append(slice(along.start - start, along.stop - start))
+        marked = self._read(self.example, tuple(map(span, (*piece.box[:2], *area))))
+        logits = finding.logits_of(_finder(network), marked)
+        cleaned = painting.filled(marked[[self.lead]], finder.known(torch.tensor(logits)).numpy())
+        outline = piece.outline(self.lead)
+        taken = (piece.planes[self.lead] - cleaned[0][tuple(inner)])[outline].sum()
+        return float(abs(1 - taken / piece.excess[self.lead][outline].sum()))
+
+    def _window(self, parts: list[ExamplePart], rng: np.random.Generator) -> np.ndarray:
+        part = parts[rng.integers(len(parts))]
+        box = part.crops[rng.integers(len(part.crops))]
+        marked = self._marked(part.example, tuple(map(span, box)))
+        return finding.turned(marked, rng.integers(marked.shape[1:]), SIDE, rng)
+
+    def _planted(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        window = window.copy()
+        darkest = np.minimum(window[:TARGET], 0)
+        if self.kept_stamps and rng.random() < 0.5:
+            _plant(window, self.kept_stamps[rng.integers(len(self.kept_stamps))], 0, rng)
+        for _ in range(rng.integers(MOST_STAMPS + 1)):
+            if window[TARGET].mean() < PLANTED:
+                _plant(window, self.stamps[rng.integers(len(self.stamps))], 1, rng)
+        window[:TARGET] = np.maximum(window[:TARGET], darkest)
+        return window
+
+    def _read(self, example: Example, spans: tuple[range, ...]) -> np.ndarray:
+        """What is painted to remove does not count, as its stamps stand for it."""
+        box: Box = tuple(slice(along.start, along.stop, 1) for along in spans)
+        inputs = finding.inputs_of(example, self.sources, box)
+        marks = np.zeros((2, *inputs.shape[1:]), np.float32)
+        if example is self.example:
+            is_painted = ndimage.maximum_filter(self.strokes.read(box)[0, 0], 4 * painting.MARGIN)
+            marks[KNOWN] = np.where(self.kept.read(box)[0, 0], 1, -1.0 * is_painted)
+        return np.concatenate([inputs, marks])
+
+
+def _plant(window: np.ndarray, stamp: np.ndarray, target: float, rng: np.random.Generator) -> None:
+    """At a random place, angle, size and strength."""
+    thing = np.argwhere(stamp[-1])
+    centre = thing[rng.integers(len(thing))]
+    side = min(2 * SIDE, 3 * int(np.ptp(thing, axis=0).max()) + 12)
+    turned = finding.turned(stamp, centre, side, rng, is_mirrored=False)
+    corner = rng.integers(SIDE, size=2) - side // 2
+    there = [slice(max(start, 0), min(start + side, SIDE)) for start in corner]
+    part = turned[:, *(slice(t.start - s, t.stop - s) for t, s in zip(there, corner, strict=True))]
+    patch = window[:, *there]
+    patch[:TARGET] += rng.uniform(*STRENGTHS) * part[:-1]
+    patch[TARGET][part[-1] > 0] = target
+    patch[KNOWN][part[-1] > 0] = 1
+
+
+def _tally(network: SCFNet, windows: np.ndarray) -> Tally:
+    find_debris = _finder(network)
+    batches = find_debris.offset.new_tensor(windows[:, :TARGET]).split(WINDOWS)
+    logits = torch.cat(list(map(find_debris, batches))).cpu().numpy()
+    return finding.tally(logits, list(windows), np.array([0, 1]))
+
+
+def _finder(network: SCFNet) -> finder.Finder:
+    assert network.debris is not None
+    return network.debris
