@@ -83,18 +83,18 @@ def held(monkeypatch):
         started, ended, go = (threading.Event() for _ in range(3))
 
         def arm(self):
-            read = engine.Fused.read
+            read_into = engine.Fused.read_into
 
-            def waiting(fused, box):
+            def waiting(fused, box, target):
                 self.started.set()
                 try:
                     while not self.go.wait(0.01):
                         stop_if_called_off()
                 finally:
                     self.ended.set()
-                return read(fused, box)
+                return read_into(fused, box, target)
 
-            monkeypatch.setattr(engine.Fused, "read", waiting)
+            monkeypatch.setattr(engine.Fused, "read_into", waiting)
 
     yield Hold()
     Hold.go.set()
