@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from napari_scfnet.fusion.advice import guess_base as guess_base
     from napari_scfnet.fusion.fusing import fuse as fuse
     from napari_scfnet.fusion.fusing import survey as survey
+    from napari_scfnet.fusion.objects import find_objects as find_objects
     from napari_scfnet.fusion.settings import Settings as Settings
     from napari_scfnet.fusion.survey.survey import Survey as Survey
     from napari_scfnet.network.model import load_model as load_model
@@ -31,6 +32,7 @@ _HOMES = {
     "Survey": "fusion.survey.survey",
     "compare": "quality.comparison",
     "examples_in": "training.examples",
+    "find_objects": "fusion.objects",
     "fuse": "fusion.fusing",
     "fuse_batch": "batch.run",
     "guess_base": "fusion.advice",

@@ -17,6 +17,7 @@ from napari_scfnet.cli.display import Commands, reporting
 from napari_scfnet.cli.inputs import InputPaths, keywords_for, take_settings
 from napari_scfnet.cli.options import FILE
 from napari_scfnet.cli.saving import save_named
+from napari_scfnet.core.atomic import check_free
 from napari_scfnet.core.notes import note
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.formats.output.fingerprint import InputWatch
@@ -154,11 +155,18 @@ def compare(
 @click.option("-o", "--output", required=True, type=FILE, help="The model's .safetensors file.")
 @options.training
 @options.overwrite
-def train(output: Path, overwrite: bool, painting: tuple[str, str] | None, **given: Any) -> None:
-    """Adapt the network to INPUTS, with no labels.
+def train(
+    output: Path,
+    overwrite: bool,
+    masks: Path | None,
+    painting: tuple[str, str] | None,
+    **given: Any,
+) -> None:
+    """Adapt the network to INPUTS: for less noise, to make objects stand out, or to remove things.
 
     An interrupted run goes on from its checkpoint when the same command is given again.
     """
+    from napari_scfnet.cli.masks import labelled_examples
     from napari_scfnet.network.model import check_replaceable
     from napari_scfnet.training.report import verdict
 
@@ -169,17 +177,58 @@ def train(output: Path, overwrite: bool, painting: tuple[str, str] | None, **giv
         keywords = keywords_for("train", take_settings(given), SOURCE_SETTINGS)
         keywords |= {key: value for key, value in (given | recipe).items() if value is not None}
         check_replaceable(inputs.checked_output(output), overwrite=overwrite)
-        if inputs.batch:
+        if masks:
+            examples, keywords["masks"] = labelled_examples(inputs, masks)
+            inputs.checked_output(output, keywords["masks"])
+        elif inputs.batch:
             examples = api.examples_in(inputs.paths, inputs.axes[0], inputs.pattern)
         else:
             examples = [inputs.read()]
         if painting:
             source, labels = painting
-            keywords["painting"] = api.Painting(source, api.read(labels))
+            keywords["painting"] = api.Painting(options.or_auto(source), api.read(labels))
         checkpoint = output.with_name(f".{output.name}.checkpoint")
         model = api.train(examples, checkpoint=checkpoint, progress=progress, **keywords)
         model.save(output, overwrite=overwrite)
     click.echo(f"{verdict(model.about)}\nWrote {output}")
+
+
+@main.command()
+@options.sources
+@click.option("--model", required=True, metavar="NAME|FILE", help="One trained with --masks.")
+@options.region
+@click.option("-o", "--output", help=f"Save the labels: {', '.join(ENDINGS)}.")
+@click.option("--table", type=FILE, help="Save each object's size and mean intensities as CSV.")
+@options.overwrite
+def find(
+    output: str | None,
+    table: Path | None,
+    region: dict[str, int | slice],
+    overwrite: bool,
+    **given: Any,
+) -> None:
+    """Label and measure the objects that a model was taught, in up to 25 million pixels."""
+    with reporting() as progress:
+        inputs = InputPaths.take(given)
+        also_read = [Path(given[name]) for name in ("settings", "model") if given[name]]
+        keywords = keywords_for("find", take_settings(given), [*SOURCE_SETTINGS, "model"])
+        stacks = inputs.read()
+        if output:
+            check_output(output, stacks, overwrite=overwrite)
+            also_read.append(Path(output).expanduser())
+        if table:
+            table = inputs.checked_output(table, stacks)
+            check_apart(table.resolve(), also_read)
+            check_free(table, overwrite=overwrite)
+        keywords.setdefault("model", Settings().model)
+        found = api.find_objects(stacks, region=region, progress=progress, **keywords)
+        if output:
+            api.write(found.stack, output, overwrite=overwrite, progress=progress)
+        if table:
+            found.save_csv(table, overwrite=overwrite)
+    click.echo(f"Found {len(found)} object(s).")
+    for path in filter(None, (output, table)):
+        click.echo(f"Wrote {path}")
 
 
 @main.command()

@@ -10,7 +10,7 @@ import click
 
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.fusion.settings import ALIGNMENTS, DTYPES, MAX_NOISE, METHODS
-from napari_scfnet.training.recipe import BETAS, DEFAULT_MINUTES, TARGETS, Recipe
+from napari_scfnet.training.recipe import BETAS, DEFAULT_MINUTES, GOALS, TARGETS, Recipe
 
 
 class Listed(click.ParamType):
@@ -29,12 +29,12 @@ class Listed(click.ParamType):
             self.fail(f"{value!r} is not of the form {self.name}", param, ctx)
 
 
-def _or_auto(text: str) -> str | None:
+def or_auto(text: str) -> str | None:
     return None if text in ("", "auto") else text
 
 
 def _range(text: str) -> tuple[float, float] | None:
-    if _or_auto(text) is None:
+    if or_auto(text) is None:
         return None
     low, high = text.split(":")
     return float(low), float(high)
@@ -93,7 +93,7 @@ sources = _together(
     click.argument("inputs", nargs=-1, required=True),
     click.option(
         "--axes",
-        type=Listed("CYX,auto,...", _or_auto),
+        type=Listed("CYX,auto,...", or_auto),
         help="The axes, in the file's own order; for all inputs or for each.",
     ),
     click.option(
@@ -111,7 +111,7 @@ sources = _together(
     ),
     click.option(
         "--kinds",
-        type=Listed("KIND,auto,...", _or_auto),
+        type=Listed("KIND,auto,...", or_auto),
         help=f"What each source is: {', '.join(Kind)} [by metadata, names and pixels].",
     ),
     click.option(
@@ -140,7 +140,7 @@ fusing = _together(
     _switch("color", "Give each source its own hue."),
     click.option(
         "--colors",
-        type=Listed("COLOR,auto,...", _or_auto),
+        type=Listed("COLOR,auto,...", or_auto),
         help="Each source's colour or colormap; implies --color.",
     ),
     click.option(
@@ -154,19 +154,29 @@ fusing = _together(
     region,
 )
 training = _together(
-    click.option("--minutes", type=float, help=f"How long to train [{DEFAULT_MINUTES}]."),
+    click.option(
+        "--goal",
+        type=click.Choice(GOALS),
+        help="What should get better [by --masks or --painting; else the paper's loss].",
+    ),
+    click.option(
+        "--masks",
+        type=FILE,
+        help="Labels of objects to stand out. For a batch, a folder of them, named as the images.",
+    ),
+    click.option(
+        "--painting",
+        type=(str, str),
+        metavar="SOURCE LABELS",
+        help="A source or auto, and labels of things in it to remove (2) and to keep (1).",
+    ),
+    click.option("--minutes", type=float, help=f"How long to train at most [{DEFAULT_MINUTES}]."),
     click.option(
         "--steps", type=int, help="A number of steps instead, which repeats exactly on a CPU."
     ),
     click.option("--start", help="A model's name or file, or scratch [general]."),
     click.option("--seed", type=int, help="[0]"),
     region,
-    click.option(
-        "--painting",
-        type=(str, str),
-        metavar="SOURCE LABELS",
-        help="A label image on a source: 1 keep, 2 suppress.",
-    ),
     click.option("--notes", help="Text to keep with the model."),
     click.option("--noise", type=float, help=f"Noise suppression, 0 to 2 [{Recipe.noise}]."),
     click.option(
