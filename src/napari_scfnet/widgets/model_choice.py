@@ -4,7 +4,7 @@ from typing import Any
 
 from psygnal import SignalInstance
 
-from napari_scfnet.network.catalog import all_models
+from napari_scfnet.network.catalog import all_models, own_models
 from napari_scfnet.widgets.controls import DropDown
 from napari_scfnet.widgets.panel import Panel
 
@@ -34,3 +34,18 @@ class ModelChoice(DropDown):
         if self.value == old:
             self.reset_choices()
             self.value = new
+
+
+class OwnModelChoice(DropDown):
+    """The models of the user's library. It turns to one that has just arrived."""
+
+    def __init__(self, panel: Panel, **keywords: Any) -> None:
+        super().__init__(choices=lambda _: list(own_models()), **keywords)
+        panel.listen(library_changed, self._on_library)
+
+    def _on_library(self) -> None:
+        before = self.choices
+        self.reset_choices()
+        for name in self.choices:
+            if name not in before:
+                self.value = name

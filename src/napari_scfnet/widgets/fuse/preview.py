@@ -5,7 +5,6 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from magicgui.widgets import CheckBox, Container
-from qtpy.QtCore import QTimer
 
 from napari_scfnet.core.kinds import Kind
 from napari_scfnet.core.progress import Progress
@@ -20,11 +19,10 @@ from napari_scfnet.widgets.layout import NO_MARGINS, side_by_side
 from napari_scfnet.widgets.panel import Panel
 from napari_scfnet.widgets.sources.row import Row
 from napari_scfnet.widgets.sources.source_list import SourceList
+from napari_scfnet.widgets.view_watch import ViewWatch
 
 if TYPE_CHECKING:
     from napari_scfnet.widgets.fuse.worker import FuseWorker, Outcome
-
-REST_MS = 60  # how long the view must rest
 
 
 class Preview(Container):
@@ -45,7 +43,7 @@ class Preview(Container):
         switches = side_by_side(form["color"], self.live)
         super().__init__(widgets=[switches, self.news, self.advice], labels=False)
         self.margins = NO_MARGINS
-        self.worker: Callable[[], FuseWorker] = cache(_new_worker)
+        self.worker: Callable[[], FuseWorker] = cache(new_worker)
         self.layer = PreviewLayer(panel, "Fused preview")
         self._viewer = panel.viewer
         self._sources = source_list.model
@@ -54,47 +52,25 @@ class Preview(Container):
         self._shown: object = None  # all that the latest task depends on
         self._surveyed: object = None  # and all that the latest kinds depend on
         self._is_wanted = True  # as the user last set `live`
-        self._timer = QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.setInterval(REST_MS)
-        self._connect(panel, form)
-        self._schedule()
+        self._watch = ViewWatch(panel, self._refresh, form.edited, self.live.changed)
+        panel.listen(self._sources.ticks_changed, self._resume)
+        self.layer.deleted.connect(self.pause)
+        self.live.native.clicked.connect(self._on_live_clicked)
+        self._watch.schedule()
 
     @property
     def is_settled(self) -> bool:
-        return not (self._timer.isActive() or self._runner.is_busy)
+        return not (self._watch.is_waiting or self._runner.is_busy)
 
     def pause(self) -> None:
         """Switch the preview off until other sources are ticked."""
         self.live.value = False
-
-    def _connect(self, panel: Panel, form: FuseForm) -> None:
-        camera = self._viewer.scene.camera
-        dims = self._viewer.dims
-        for event in (
-            camera.events.center,
-            camera.events.zoom,
-            dims.events.point,
-            dims.events.ndisplay,
-            dims.events.order,
-            self._viewer.canvas.events.size,
-            form.edited,
-            self.live.changed,
-        ):
-            panel.listen(event, self._schedule)
-        panel.listen(self._timer.timeout, self._refresh)
-        panel.listen(self._sources.ticks_changed, self._resume)
-        self.layer.deleted.connect(self.pause)
-        self.live.native.clicked.connect(self._on_live_clicked)
 
     def _on_live_clicked(self, is_on: bool) -> None:
         self._is_wanted = is_on
 
     def _resume(self) -> None:
         self.live.value = self._is_wanted
-
-    def _schedule(self, *_: object) -> None:
-        self._timer.start()
 
     def _refresh(self) -> None:
         if not self.live.value:
@@ -136,7 +112,7 @@ class Preview(Container):
     def _take_kinds(self, key: object, rows: list[Row], kinds: list[Kind | None]) -> None:
         self._surveyed = key
         self._sources.take_kinds(dict(zip(rows, kinds, strict=True)))
-        self._timer.stop()
+        self._watch.cancel()
         self._refresh()
 
     def _find_shifts(self, request: FuseRequest, progress: Progress) -> dict[str, float]:
@@ -171,7 +147,7 @@ def _survey_key(request: FuseRequest) -> object:
     return request.version, surveyed, is_used, settings.method, settings.model, settings.device
 
 
-def _new_worker() -> "FuseWorker":
+def new_worker() -> "FuseWorker":
     """Called in a worker thread, so that loading torch does not hold up the window."""
     from napari_scfnet.widgets.fuse.worker import FuseWorker
 

@@ -4,12 +4,11 @@ import os
 import shlex
 import subprocess
 
-from napari_scfnet.align.grids import common_grid
 from napari_scfnet.align.projection import project
 from napari_scfnet.cli.spelling import arguments
-from napari_scfnet.fusion.advice import guess_base
 from napari_scfnet.widgets.fuse.files import SourceFile, files_of
 from napari_scfnet.widgets.fuse.request import FuseRequest
+from napari_scfnet.widgets.sources.grid import grid_of
 from napari_scfnet.widgets.sources.row import Row
 
 
@@ -63,9 +62,7 @@ def _region(request: FuseRequest) -> dict[str, int | slice]:
     stacks = request.stacks
     if request.settings.project:
         stacks = [project(stack, lowest=False) for stack in stacks]
-    chosen = request.settings.base
-    base = guess_base(stacks) if chosen is None else int(chosen)
-    return request.region(common_grid(stacks[base], stacks))
+    return request.region(grid_of(stacks, request.settings.base))
 
 
 def _code_for_file(file: SourceFile) -> str:

@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_scfnet.formats.registry import ENDINGS
 from napari_scfnet.fusion.settings import Settings
+from napari_scfnet.widgets.binding import set_value
 from napari_scfnet.widgets.controls import DropDown, button
 from napari_scfnet.widgets.fuse.comparison import ComparisonWindow
 from napari_scfnet.widgets.fuse.files import channels_of, for_rows
@@ -116,6 +117,13 @@ class FuseWidget(Panel):
 
     def cancel(self) -> None:
         self._runner.cancel()
+
+    def take_over(self, sources: SourceModel, model: str, keywords: dict[str, Any]) -> None:
+        """Preview the sources of another widget with a model, and with other settings by name."""
+        self.sources.copy_from(sources)
+        for name, value in (keywords | {"method": "scfnet", "model": model}).items():
+            set_value(self.form[name], value)
+        self.preview.live.value = True
 
     def copy(self, as_text: Callable[..., str]) -> None:
         """Put the run on the clipboard, as `as_command` or `as_python` writes it."""

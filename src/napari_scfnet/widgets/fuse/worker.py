@@ -37,6 +37,7 @@ class Outcome:
 
     layer: LayerData
     news: str
+    step: int = 1  # between the pixels that a preview shows
 
 
 class FuseWorker:
@@ -52,7 +53,7 @@ class FuseWorker:
         fused = fused_stack(coarse_plan(plan, scene), region)
         layer = (fused.load(progress), appearance(fused), "image")
         news = [_describe_preview(plan, step), *describe_moves(fused.record), *notes]
-        return Outcome(layer, " ".join(news))
+        return Outcome(layer, " ".join(news), step)
 
     def kinds(self, request: FuseRequest, progress: Progress) -> list[Kind | None]:
         """The kind in use for each source; None for one without weight."""

@@ -65,23 +65,35 @@ def layer_data(stack: Stack, path: str | None = None, image: int = 0) -> list[La
 
 def appearance(stack: Stack) -> dict[str, Any]:
     """The keywords of an image layer that looks like a one-channel Stack and lies where it does."""
-    axes = stack.axes.replace("S", "")
-    matrix = shown_matrix(stack)
-    steps = np.linalg.norm(matrix[:-1, :-1], axis=0)
-    matrix[:-1, :-1] /= steps
-    is_upright = np.allclose(matrix[:-1, :-1], np.eye(len(axes)))
-    placement = {"translate": tuple(matrix[:-1, -1])} if is_upright else {"affine": matrix}
-    units = [shown_unit(stack, axis) for axis in axes]
     return {
         "name": stack.name,
         "rgb": "S" in stack.axes,
         "colormap": colormap_for(next(iter(stack.colors), None), stack.inverted),
         "contrast_limits": contrast_limits(stack),
+        **placement(stack),
+    }
+
+
+def placement(stack: Stack) -> dict[str, Any]:
+    """The keywords of any layer that lies where a one-channel Stack does."""
+    axes = stack.axes.replace("S", "")
+    matrix = shown_matrix(stack)
+    steps = np.linalg.norm(matrix[:-1, :-1], axis=0)
+    matrix[:-1, :-1] /= steps
+    is_upright = np.allclose(matrix[:-1, :-1], np.eye(len(axes)))
+    position = {"translate": tuple(matrix[:-1, -1])} if is_upright else {"affine": matrix}
+    units = [shown_unit(stack, axis) for axis in axes]
+    return {
         "axis_labels": tuple(axes),
         "units": tuple(UNITS[unit].name if unit else "pixel" for unit in units),
         "scale": tuple(steps),
-        **placement,
+        **position,
     }
+
+
+def lie_alike(first: Stack, second: Stack) -> bool:
+    """Whether layers of the two would meet pixel for pixel."""
+    return first.sizes == second.sizes and np.allclose(shown_matrix(first), shown_matrix(second))
 
 
 def shown_unit(stack: Stack, axis: str) -> str | None:

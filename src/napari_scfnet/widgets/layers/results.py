@@ -22,16 +22,21 @@ class ChannelSlider:
 def add_result(
     viewer: Any, data: Any, keywords: dict[str, Any], slider: ChannelSlider | None
 ) -> None:
-    """The result is repeated along `slider`, so that its own axes meet those of the source."""
     _remove_layers_of_same_file(viewer, keywords)
     metadata = keywords["metadata"] | {RESULT: "final"}
-    keywords = keywords | {"metadata": metadata}
-    axis_count = len(keywords["scale"])
-    if slider and axis_count > slider.axes_after:
-        axis = axis_count - slider.axes_after
-        data = _repeated(data, axis, slider.length)
-        keywords = _with_channel_axis(keywords, axis)
+    data, keywords = along_slider(data, keywords | {"metadata": metadata}, slider)
     viewer.add_image(data, **keywords)
+
+
+def along_slider(
+    data: Any, keywords: dict[str, Any], slider: ChannelSlider | None
+) -> tuple[Any, dict[str, Any]]:
+    """A layer's data repeated along `slider`, so that its own axes meet those of the source."""
+    axis_count = len(keywords["scale"])
+    if slider is None or axis_count <= slider.axes_after:
+        return data, keywords
+    axis = axis_count - slider.axes_after
+    return _repeated(data, axis, slider.length), _with_channel_axis(keywords, axis)
 
 
 def _remove_layers_of_same_file(viewer: Any, keywords: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from napari_scfnet.widgets.layers.conversion import RESULT, origin_of
 from napari_scfnet.widgets.layers.results import ChannelSlider
 from napari_scfnet.widgets.sources.channels import ChannelAxis, layer_channels
 from napari_scfnet.widgets.sources.chosen_colors import note_split_layers, note_touched
+from napari_scfnet.widgets.sources.grid import grid_of
 from napari_scfnet.widgets.sources.guesses import guess
 from napari_scfnet.widgets.sources.row import LayerChannel, Row
 
@@ -144,6 +145,23 @@ class SourceModel:
                 row.is_tick_chosen = True
         self.choose_base(base)
 
+    def copy_from(self, other: "SourceModel") -> None:
+        """Choose what another list of the same layers has chosen, with all weights at 1."""
+        self.choose_channel_axis(other.channel_axis)
+        own = {(row.layer, row.channel): row for row in self.rows}
+        with self._quietly():
+            for theirs in other.rows:
+                row = own[theirs.layer, theirs.channel]
+                row.ticked = theirs.ticked
+                row.is_tick_chosen = theirs.is_tick_chosen
+                row.kind = theirs.kind
+                row.invert = theirs.invert
+                row.weight = 1.0
+                if row.range != theirs.range:
+                    row.load_range(theirs.range)
+        base = other._chosen_base
+        self.choose_base(own[base.layer, base.channel] if base else None)
+
     def stacks(self) -> list[Stack]:
         """The ticked sources; while none has been changed, exactly as `read` gives them."""
         stacks = []
@@ -157,6 +175,18 @@ class SourceModel:
     def shown_stacks(self) -> list[Stack]:
         """The ticked sources, each placed where the viewer shows it."""
         return [row.stack() for row in self.ticked]
+
+    def grid(self) -> Stack:
+        """That of the result of `shown_stacks`."""
+        base = self.keywords()["base"]
+        return grid_of(self.shown_stacks(), base)
+
+    def channel_axis_in(self, layer: Any) -> int | None:
+        """The axis of another layer that runs along the sources' channels, if it has one."""
+        for row in self.ticked:
+            if row.channel and row.layer.ndim == layer.ndim:
+                return row.channel.axis
+        return None
 
     def axes(self) -> str:
         """Letters for the viewer's last dimensions."""

@@ -19,6 +19,7 @@ class SourceList(Container):
     def __init__(self, panel: Panel, model: SourceModel) -> None:
         self.model = model
         self.rows: list[RowControls] = []
+        self._has_weights = True
         self.reading = ReadingNotes(panel, model)
         self.base = DropDown(
             label="Base",
@@ -50,11 +51,16 @@ class SourceList(Container):
         """The choices of a drop-down of sources."""
         return [(row.title, row) for row in self.model.ticked]
 
+    def show_weights(self, is_shown: bool) -> None:
+        self._has_weights = is_shown
+        self._show_rows()
+
     def _show_rows(self) -> None:
         if [controls.row for controls in self.rows] != self.model.rows:
             self._replace_rows()
         for controls in self.rows:
             controls.show_title()
+            controls.weight.visible = self._has_weights
         self._show_kinds()
         self._show_base()
 

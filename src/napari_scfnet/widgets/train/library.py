@@ -8,10 +8,10 @@ from magicgui.widgets import Container
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 from napari_scfnet.network import library
-from napari_scfnet.network.catalog import SUFFIX, own_models
-from napari_scfnet.widgets.controls import DropDown, TextLine, button
+from napari_scfnet.network.catalog import SUFFIX
+from napari_scfnet.widgets.controls import TextLine, button
 from napari_scfnet.widgets.layout import NO_MARGINS, side_by_side
-from napari_scfnet.widgets.model_choice import library_changed, model_renamed
+from napari_scfnet.widgets.model_choice import OwnModelChoice, library_changed, model_renamed
 from napari_scfnet.widgets.panel import Panel
 
 MODEL_FILES = f"Models (*{SUFFIX})"
@@ -19,10 +19,8 @@ MODEL_FILES = f"Models (*{SUFFIX})"
 
 class LibraryBrowser(Container):
     def __init__(self, panel: Panel) -> None:
-        self.models = DropDown(
-            label="My models",
-            choices=lambda _: list(own_models()),
-            tooltip="The models in your library.",
+        self.models = OwnModelChoice(
+            panel, label="My models", tooltip="The models in your library."
         )
         self.about = TextLine()
         buttons = side_by_side(
@@ -35,17 +33,8 @@ class LibraryBrowser(Container):
         self.margins = NO_MARGINS
         self._panel = panel
         self._runner = panel.new_runner(on_error=self.about.show_text)
-        panel.listen(library_changed, self._on_library)
         self.models.changed.connect(self._describe)
         self._describe()
-
-    def _on_library(self) -> None:
-        """Show a model that has just arrived."""
-        before = self.models.choices
-        self.models.reset_choices()
-        for name in self.models.choices:
-            if name not in before:
-                self.models.value = name
 
     def _describe(self) -> None:
         name = self.models.value

@@ -11,7 +11,7 @@ COLORS = {"training": "#56b4e9", "held out": "#e69f00"}
 class LossPlot(pyqtgraph.PlotWidget):
     def __init__(self) -> None:
         super().__init__(background=None, enableMenu=False)
-        self.setFixedHeight(140)
+        self.setFixedHeight(130)
         self.setToolTip("The error against the training step. The held-out one should fall.")
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()

@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari_scfnet.core.stack import Stack
 from napari_scfnet.network.catalog import SUFFIX, user_folder
 from napari_scfnet.widgets.layers.view import WorldRegion
+
+
+class Strokes(NamedTuple):
+    """If `kept` is `unwanted` itself, its label 1 keeps and its label 2 removes."""
+
+    source: int | None
+    unwanted: Stack
+    kept: Stack | None
 
 
 @dataclass(frozen=True)
@@ -15,9 +23,9 @@ class TrainRequest:
     notes: str
     data: list[Stack] | Path  # the sources of one image, or a folder of many
     keywords: dict[str, Any]  # of `train`
-    view: WorldRegion | None = None  # where to show before and after
     area: WorldRegion | None = None  # the rectangle to train on
-    painting: tuple[int, Any] | None = None  # a source's index, and the labels on it
+    masks: Stack | None = None
+    strokes: Strokes | None = None
 
     @property
     def checkpoint(self) -> Path:
