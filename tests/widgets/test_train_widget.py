@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QInputDialog, QScrollArea
 from viewing import PATIENCE, dock, lacking_tooltips, lies_on
 
-from napari_scfnet import find_objects, fuse, load_model, train
+from napari_scfnet import Stack, find_objects, fuse, load_model, train
 from napari_scfnet.network import library
 from napari_scfnet.network.catalog import own_models
 from napari_scfnet.network.model import Model
@@ -195,13 +195,15 @@ def test_less_noise_follows_the_view_and_goes_to_fuse_in_one_click(viewer, qtbot
     top, left = map(round, after.translate)
     assert min(top, left) > 50
     chosen = {"kinds": ["anatomy", None], "ranges": [None, (50, 900)], "color": True}
+    named = [Stack(phase, name="Phase"), Stack(noisy, name="GFP")]
     for layer, model in ((before, "general"), (after, "My model")):
-        expected = fuse([phase, noisy], model=model, **chosen)[top:, left:]
+        expected = fuse(named, model=model, **chosen).load()[top:, left:]
         np.testing.assert_allclose(layer.data, expected, atol=2)
 
     widget.uses.fuse_button.native.click()
     fusing = dock(viewer, "Fuse")
     qtbot.waitUntil(lambda: fusing.preview.is_settled, timeout=PATIENCE)
+    assert pictures(qtbot, widget) == (None, None)
     assert fusing.form.settings().keywords() == chosen | {"model": "My model"}
     assert [layer.name for layer in viewer.layers] == ["Phase", "GFP", "Unused", "Fused preview"]
 
@@ -229,7 +231,7 @@ def test_objects_stand_out_and_are_found(viewer, qtbot, runs, tmp_path, monkeypa
     assert lies_on(objects, viewer.layers["GFP"], (20, 20))
     assert ((objects.data > 0) == truth[20:121, 20:151]).mean() > 0.95
     table = widget.uses.table
-    assert table.isVisible()
+    qtbot.waitUntil(table.isVisible)
     assert table.view.model().rowCount() == objects.data.max() == len(objects.features)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "cells"), ""))
     table.save_button.native.click()
@@ -253,7 +255,8 @@ def test_a_stored_model_finds_objects_in_the_plane_in_view(viewer, qtbot):
     np.testing.assert_array_equal(objects.data[0, 1], expected.labels)
     assert objects.translate[0] == 5
     widget.uses.models.value = "plain"
-    qtbot.waitUntil(lambda: not widget.uses.finding.visible, timeout=PATIENCE)
+    qtbot.waitUntil(lambda: widget.uses.is_settled, timeout=PATIENCE)
+    assert not widget.uses.finding.visible
 
 
 def test_things_painted_with_the_first_label_are_removed(viewer, qtbot, runs):
@@ -309,6 +312,21 @@ def test_resume_restores_the_goal_and_its_layer(viewer, qtbot, runs):
     assert "saved as My model" in finish(qtbot, again)
     assert runs[1]["goal"] == again.form.question.goal == "objects"
     assert again.form.marking.objects.title == "cells"
+
+
+def test_before_and_after_cover_a_new_image_and_can_be_deleted(viewer, qtbot, runs):
+    widget = opened(viewer, steps=3)
+    widget.train()
+    finish(qtbot, widget)
+    pictures(qtbot, widget)
+    viewer.add_image(specimen(seed=1)[1], name="RFP")
+    before, after = pictures(qtbot, widget)
+    assert list(viewer.layers[-2:]) == [before, after]
+    viewer.layers.selection = {before, after}
+    viewer.layers.remove_selected()
+    viewer.scene.camera.zoom *= 2
+    assert pictures(qtbot, widget) == (None, None)
+    assert [layer.name for layer in viewer.layers] == ["Phase", "GFP", "RFP"]
 
 
 def test_a_stroke_on_one_channel_of_a_layer_counts_for_all(viewer):
@@ -394,7 +412,7 @@ def test_it_fits_a_laptop_and_explains_itself(viewer, qtbot, goal):
     viewer.add_image(specimen()[1], name="DAPI")
     library.add(load_model("general"), "mine")
     widget = answered(viewer, goal)
-    qtbot.waitUntil(lambda: not widget.uses.finding.visible, timeout=PATIENCE)
+    qtbot.waitUntil(lambda: widget.uses.is_settled, timeout=PATIENCE)
     widget.uses.finding.visible = True
     widget.status.show_text("A verdict\nof four\nwhole\nlines.")
     widget.native.setWindowFlag(Qt.WindowType.Window)

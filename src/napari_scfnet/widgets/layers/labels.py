@@ -14,7 +14,6 @@ from napari_scfnet.widgets.layers.view import WorldRegion
 
 PAINTED_SIDE = 4096  # of a larger plane, a new layer covers so much around the view
 PIXELS_IN_ONE_PIECE = 2**28
-OPACITY = 0.5
 
 
 def add_labels(
@@ -24,7 +23,7 @@ def add_labels(
     shown, where = along_slider(data, placement(place), slider)
     if shown is not data and isinstance(shown, np.ndarray):
         shown.flags.writeable = True  # a stroke then lands on every channel
-    return viewer.add_labels(shown, opacity=OPACITY, **where, **keywords)
+    return viewer.add_labels(shown, **where, **keywords)
 
 
 def add_blank_labels(

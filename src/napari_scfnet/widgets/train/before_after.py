@@ -68,6 +68,7 @@ class BeforeAfter:
     def begin(self, keywords: dict[str, Any], from_folder: list[Stack] | None) -> None:
         """`keywords` are those of `train`."""
         self.end()
+        self._clear("")
         self.before.model = "general" if keywords["start"] == "scratch" else keywords["start"]
         self._shared = {name: keywords[name] for name in ("align", "device")}
         self._runs += 1
@@ -91,7 +92,8 @@ class BeforeAfter:
         self._from_folder = None
         for picture in self._pictures:
             picture.model = None
-        self._clear("")
+        self._runner.drop()
+        self._watch.schedule()  # not at once, since napari may be about to delete them itself
 
     def _on_ticks(self) -> None:
         if self._from_folder:
@@ -99,6 +101,7 @@ class BeforeAfter:
 
     def _refresh(self) -> None:
         if self.after.model is None:
+            self._clear("")
             return
         try:
             request = self._request()
@@ -141,8 +144,16 @@ class BeforeAfter:
             picture.shown = (request.version, request.settings, view)
             data, keywords, _ = outcome.layer
             picture.layer.show(data, keywords)
+        self._put_after_on_top()
         is_coarse = outcomes[-1].step > 1
         self._say("Zoom in to see before and after at full detail." if is_coarse else "")
+
+    def _put_after_on_top(self) -> None:
+        """Each layer rises above a newly opened image by itself, and may pass the other."""
+        layers = self._viewer.layers
+        before, after = (layers.index(picture.layer.layer) for picture in self._pictures)
+        if after < before:
+            layers.move(before, after)
 
     def _clear(self, news: str) -> None:
         self._runner.drop()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QFileDialog, QTableView, QVBoxLayout, QWidget
 
 from napari_scfnet.widgets.controls import TextLine, button
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 DOCK_NAME = "Objects (napari-scfnet)"
 ROW_HEIGHT = 22
+SHOWN_ROWS = 6  # with the titles and the button
 
 
 class TableModel(QAbstractTableModel):
@@ -66,6 +67,9 @@ class ObjectTable(QWidget):
         layout.setContentsMargins(4, 0, 4, 4)
         layout.addWidget(self.view)
         layout.addWidget(self._foot.native)
+
+    def sizeHint(self) -> QSize:  # noqa: N802
+        return QSize(super().sizeHint().width(), SHOWN_ROWS * ROW_HEIGHT)
 
     def dock(self) -> None:
         window = self._viewer.window

@@ -1,6 +1,7 @@
 """What to do with one of the user's models: fuse with it, or find the objects that it knows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -63,14 +64,19 @@ class ModelUses(Container):
         self._sources = sources
         self._shared = shared
         self._is_running = False
-        self._inspector = panel.new_runner(on_error=lambda _: self._show_finding(False))
+        self._inspector = panel.new_runner(on_error=lambda _: None)  # My models tells of it
         self._finder = panel.new_runner(on_error=panel.fail)
         self.models.changed.connect(self._on_model)
+        self._on_model()
+
+    @property
+    def is_settled(self) -> bool:
+        return not (self._inspector.is_busy or self._finder.is_busy)
 
     def set_running(self, is_running: bool) -> None:
         """A run has the room to itself."""
         self._is_running = is_running
-        self._on_model()
+        self.visible = bool(self.models.value) and not is_running
 
     def cancel(self) -> None:
         self._finder.cancel()
@@ -98,14 +104,19 @@ class ModelUses(Container):
     def _request(self) -> FuseRequest:
         viewer = self._panel.viewer
         keywords = self._sources.keywords() | self._shared()
-        settings = Settings(**keywords).changed(model=self.models.value, weights=None)
+        rows = self._sources.ticked
+        base = [row is self._sources.base for row in rows].index(True)
+        settings = Settings(**keywords).changed(model=self.models.value, base=base, weights=None)
+        # The table calls a source without a channel's name what the list of sources does.
+        sources = zip(self._sources.stacks(), rows, strict=True)
+        stacks = [replace(stack, name=row.title) for stack, row in sources]
         view = current_view(viewer, self._sources.axes())
         scope = self.scope.value
         plane = view if scope in ("Current plane", "Current view") else None
         area = view if scope == "Current view" else None
         if scope == "Rectangle":
             area = rectangle(viewer)
-        return FuseRequest(self._sources.stacks(), settings, self._sources.version, plane, area)
+        return FuseRequest(stacks, settings, self._sources.version, plane, area)
 
     def _show_objects(
         self, slider: ChannelSlider | None, outcome: tuple["FoundObjects", list[str]]
@@ -119,6 +130,7 @@ class ModelUses(Container):
                 found.stack,
                 slider,
                 name="Objects",
+                opacity=0.5,
                 features={"index": found.table["label"]} | found.table,
                 metadata={RESULT: "final", RECORD: dict(found.stack.record)},
             )
@@ -128,7 +140,8 @@ class ModelUses(Container):
 
     def _on_model(self) -> None:
         name = self.models.value
-        self.visible = bool(name) and not self._is_running
+        self._show_finding(False)
+        self.set_running(self._is_running)
         if name:
             self._inspector.start(lambda _: _finds_objects(name), self._show_finding)
 
