@@ -48,10 +48,17 @@ def main(scratch: Path) -> None:
     viewer.close()
 
     viewer, widget = opened("Train")
-    widget.form["minutes"].value = 0.4
+    widget.form.question.choose("objects")
+    widget.form.marking.objects.layers.value = viewer.layers["True cells"]
+    widget.form["minutes"].value = 0.5
     widget.train()
-    wait(lambda: widget.train_button.enabled)
+    wait(lambda: widget.train_button.enabled and widget.pictures.is_settled)
     viewer.window.screenshot(IMAGES / "train.png", flash=False)
+    widget.uses.find()
+    wait(lambda: widget.train_button.enabled)
+    viewer.reset_view()
+    wait(lambda: widget.pictures.is_settled)
+    viewer.window.screenshot(IMAGES / "objects.png", flash=False)
     viewer.close()
 
 
