@@ -30,7 +30,9 @@ from common import SCFNET, enlarged, field, measured, raw_cases, seconds, table,
 from napari_scfnet import Stack, fuse, fuse_batch, load_model, read, survey, write
 from napari_scfnet.formats.registry import WRITERS
 from napari_scfnet.fusion import devices
-from napari_scfnet.training.examples import Pool, part_of
+from napari_scfnet.training.examples import part_of
+from napari_scfnet.training.goal import Course
+from napari_scfnet.training.modality import Modality
 from napari_scfnet.training.recipe import Recipe
 from napari_scfnet.training.run import Run
 
@@ -237,15 +239,10 @@ def interactive(args: argparse.Namespace, folder: Path) -> None:
                 stacks, Settings(color=color, model=args.model, device=args.device), 0
             )
             times.append(seconds(lambda r=request, s=worker: s.preview(r, view, quiet)))
-        pool = Pool([part_of(stacks, Settings())])
+        parts = [part_of(stacks, Settings())]
+        device = devices.resolve(args.device)
         run = Run(
-            load_model(args.model).network,
-            Recipe(),
-            1e-3,
-            (pool, pool),
-            [],
-            0,
-            devices.resolve(args.device),
+            Modality(Course((parts, parts), load_model(args.model), Recipe(), 0, device)), 1e-3, 0
         )
         rows.append([count, *times, seconds(lambda r=run: r.step(0.5), 10)])
     table(["Sources", "Preview of 1000×800, s", "In colour, s", "Training step, s"], rows)

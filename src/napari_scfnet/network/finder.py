@@ -4,6 +4,8 @@ It only chooses. Objects get a higher gain than their surroundings, and debris g
 weighted mean of the pixels around it.
 """
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from torch import Tensor, nn
 from napari_scfnet.network import bands
 
 WIDTHS = (16, 24, 32, 48)  # of the features, from half of the image's size down to a sixteenth
+SURROUNDS = (2, 3)  # halvings of that half size, against which the plain opinion sees contrast
 REACH = 96  # pixels around a place on which its logit depends
 DOUBT = -2.0  # the logit of an untrained finder, which finds nothing
 FAINT = 0.12  # brightness above which a finder sees ratios rather than differences
@@ -25,10 +28,20 @@ FILL_REACH = 96  # pixels
 
 
 class Finder(nn.Module):
-    """From (planes, inputs, Y, X) brightness to (planes, Y, X) logits; both sides divide by 16."""
+    """From (planes, inputs, Y, X) brightness to (planes, Y, X) logits; both sides divide by 16.
+
+    It has two opinions. A plain one goes by the brightness in and around a pixel, and so carries
+    over to other images even from very few. The U-Net's knows shapes, and has the share `depth`.
+    """
+
+    depth: Tensor
+    offset: Tensor
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
+        self.plain = nn.Sequential(
+            _mixing((1 + len(SURROUNDS)) * inputs, WIDTHS[0]), nn.ReLU(), _head(1)
+        )
         finer = (4 * inputs, *WIDTHS)
         self.down = nn.ModuleList(
             nn.Conv2d(finer[level], width, 3, 2 if level else 1, 1)
@@ -37,15 +50,27 @@ class Finder(nn.Module):
         self.across = nn.ModuleList(nn.Conv2d(width, width, 3, 1, 1) for width in WIDTHS[1:])
         self.up = nn.ModuleList(map(_mixing, WIDTHS[1:], WIDTHS))
         self.merge = nn.ModuleList(nn.Conv2d(width, width, 3, 1, 1) for width in WIDTHS[:-1])
-        self.head = _mixing(WIDTHS[0], 4)
-        self.offset = nn.Parameter(torch.tensor(DOUBT))
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
+        self.head = _head(4)
+        self.register_buffer("depth", torch.ones(()))
+        self.register_buffer("offset", torch.zeros(()))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, planes: Tensor) -> Tensor:
+        return torch.lerp(*self.opinions(planes), self.depth) + self.offset
+
+    def opinions(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        """The plain one's logits, and the U-Net's."""
         compressed = (planes * (1 / FAINT)).asinh().sub_(1)
-        features = F.pixel_unshuffle(compressed, 2).contiguous(memory_format=torch.channels_last)
+        return self._plainly(compressed), self._deeply(compressed)
+
+    def _plainly(self, planes: Tensor) -> Tensor:
+        half = bands.halve(planes)
+        contrasts = [2 * (half - bands.blur(half, halvings)) for halvings in SURROUNDS]
+        features = torch.cat([half, *contrasts], 1).contiguous(memory_format=torch.channels_last)
+        return bands.double(self.plain(features)[:, 0])
+
+    def _deeply(self, planes: Tensor) -> Tensor:
+        features = F.pixel_unshuffle(planes, 2).contiguous(memory_format=torch.channels_last)
         features = self.down[0](features).relu_()
         finer = []
         for down, across in zip(self.down[1:], self.across, strict=True):
@@ -55,7 +80,7 @@ class Finder(nn.Module):
         for level in reversed(range(len(finer))):
             from_below = F.interpolate(self.up[level](features), scale_factor=2, mode="bilinear")
             features = self.merge[level](from_below.add_(finer[level])).relu_()
-        return F.pixel_shuffle(self.head(features), 2)[:, 0] + self.offset
+        return F.pixel_shuffle(self.head(features), 2)[:, 0]
 
 
 def stand_out(grey: Tensor, logits: Tensor) -> Tensor:
@@ -95,6 +120,13 @@ def fill(planes: Tensor, known: Tensor, halvings: int = FILL_HALVINGS) -> Tensor
 def _box_mean(planes: Tensor) -> Tensor:
     flat = planes.reshape(-1, *planes.shape[-2:])
     return F.avg_pool2d(F.pad(flat, (1, 1, 1, 1), "replicate"), 3, 1).view(planes.shape)
+
+
+def _head(outputs: int) -> nn.Conv2d:
+    layer = _mixing(WIDTHS[0], outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.constant_(cast(Tensor, layer.bias), DOUBT)
+    return layer
 
 
 def _mixing(inputs: int, outputs: int) -> nn.Conv2d:

@@ -32,7 +32,11 @@ SPACING = 3  # of the hidden pixels
 CORNERS = 0.2  # with 0.25 the interpolation would be exact for parabolas, but noisier than a pixel
 QUIET = 0.002  # a stain with a lower deviation has no noise to learn from
 FAINT_SPOT = 1.5  # deviations of the noise, where that is more than the probes' usual amplitude
+PLAIN_SPOT = 4  # and one that the network must keep, though the images may have none
 NUDGE = 0.3  # the same for the noise that is added to see how much passes
+SPOTTED = 0.25  # the share of the steps that also try plain spots
+KEEPING = 0.03  # the weight of those
+WANTED = 0.8  # of their contrast
 ATTEMPTS = 50
 
 
@@ -64,10 +68,18 @@ class Denoising(Goal):
 
     def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
         windows = self._draw(self.pool, rng)
-        return self._error(network, windows) + self._drift(network, windows)
+        loss = self._error(network, windows) + self._drift(network, windows)
+        if rng.random() < SPOTTED:
+            short = (WANTED - self._spots(network, windows, PLAIN_SPOT, rng)).relu()
+            loss = loss + KEEPING / SPOTTED * short.square().mean()
+        return loss
 
     def validate(self, network: SCFNet) -> float:
         return float(np.mean([self._error(network, batch).item() for batch in self._batches]))
+
+    def accepts(self, model: Model) -> bool:
+        """A model that blurs less may be nearer the truth, but it is not what was asked for."""
+        return self._probe(model)["noise"] < self._probe(self.start)["noise"]
 
     def outcome(self, before: Model, after: Model) -> dict[str, Any]:
         return {"scores": {"before": self._probe(before), "after": self._probe(after)}}
@@ -137,14 +149,20 @@ class Denoising(Goal):
             grain = NUDGE * deviation * self._tensor(rng.standard_normal(stains.shape))
             change = _shares(network, stains + grain, windows) - plain
             passed += (change.std((2, 3)) / grain.std((2, 3)))[0].tolist()
-
-            marks = draw_marks(stains.shape[1], WINDOW, rng, self.device)
-            around = marks.per_cell(deviation[0] * marks.reader.relu())
-            planted = marks.profile * marks.spread((FAINT_SPOT * around).clamp(probes.AMPLITUDE))
-            change = _shares(network, stains + planted, windows) - plain
-            put = marks.contrast(planted)
-            kept += (marks.contrast(change[0]) >= probes.ENOUGH * put)[put > 0].tolist()
+            kept += (self._spots(network, windows, FAINT_SPOT, rng) >= probes.ENOUGH).tolist()
         return {"noise": round(float(np.mean(passed)), 4), "kept": round(float(np.mean(kept)), 4)}
+
+    def _spots(
+        self, network: SCFNet, windows: Windows, height: float, rng: np.random.Generator
+    ) -> Tensor:
+        """Plant marks so high above the noise, and give the share of each that arrives."""
+        stains = windows.stains
+        marks = draw_marks(stains.shape[1], WINDOW, rng, self.device)
+        deviation = marks.per_cell(_variance(windows)[0].sqrt() * marks.reader.relu())
+        planted = marks.profile * marks.spread((height * deviation).clamp(probes.AMPLITUDE))
+        change = _shares(network, stains + planted, windows) - _shares(network, stains, windows)
+        put = marks.contrast(planted)
+        return marks.contrast(change[0])[put > 0] / put[put > 0]
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)

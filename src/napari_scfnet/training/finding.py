@@ -1,7 +1,7 @@
 """What the goals that teach a finder share: its windows, its loss, and Dice at each level."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -20,11 +20,10 @@ from napari_scfnet.training.examples import Example
 
 SIDE = 96  # of a window
 WINDOWS = 12  # in a batch
-ZOOM = 0.25  # as logarithms, the most by which a window is enlarged, brightened and bent
-GAIN = 0.5
-GAMMA = 0.25
-LIFT = 0.05
-DOUBT = 0.3  # what is found in unknown pixels costs at most this share of what is labelled
+ZOOM = 0.25  # as logarithms: the most by which a window is enlarged, and a source brightened
+GAINS = {"stain": 0.4, "light": 0.25, "anatomy": 0.15, "uptake": 0.15}
+LOOKALIKES = 0.4  # times what is labelled; with more of them, unknown pixels count less and less
+
 
 # A marked image is (inputs + 2, Y, X): a finder's inputs, what it should find, and how well that
 # is known: 1 surely, 0 not, and -1 for pixels that do not count at all.
@@ -43,6 +42,11 @@ def taught_sources(example: Example, config: Config) -> list[TaughtSource]:
         TaughtSource(name, str(tone.kind), is_rgb=bool(tone.mix))
         for name, tone in zip(names, tones, strict=True)
     ]
+
+
+def first_inputs(sources: Sequence[TaughtSource]) -> list[int]:
+    """Where each source's brightness lies among a finder's inputs."""
+    return [sum(source.inputs for source in sources[:index]) for index in range(len(sources))]
 
 
 def inputs_of(example: Example, sources: Sequence[TaughtSource], box: Box) -> np.ndarray:
@@ -86,39 +90,43 @@ def retoned(windows: Tensor, sources: Sequence[TaughtSource], rng: np.random.Gen
     """The inputs of marked windows, as other exposures and surveys would give them."""
     counts = [source.inputs for source in sources]
 
-    def draw(limit: float) -> Tensor:
+    gains = np.array([GAINS[source.kind] for source in sources])
+
+    def draw(limit: np.ndarray) -> Tensor:
         values = rng.uniform(-limit, limit, (len(windows), len(sources)))
         return windows.new_tensor(values.repeat(counts, 1))[..., None, None]
 
     inputs = windows[:, :TARGET]
-    bent = inputs * (draw(GAMMA) * (inputs.abs() + 0.05).log() + draw(GAIN)).exp()
-    return bent + draw(LIFT)
+    bent = inputs * (draw(gains / 2) * (inputs.abs() + 0.05).log() + draw(gains)).exp()
+    return bent + draw(gains / 10)
 
 
-def finding_loss(logits: Tensor, windows: Tensor) -> Tensor:
+def finding_loss(logits: Tensor, windows: Tensor, leniency: float) -> Tensor:
     """Cross-entropy and Dice.
 
-    Unknown pixels count as background, but what is found there has a limited weight. So the finder
-    unlearns what only resembles the labelled things, and still finds the unlabelled ones.
+    Unknown pixels count as background. But where much in them looks like the labelled things, as
+    when most are left unlabelled, what is found there weighs less by the power `leniency`.
     """
     target = windows[:, TARGET]
+    labelled = target.sum()
     is_unknown = windows[:, KNOWN] == 0
     found = logits.sigmoid()
-    beyond = (found.detach() * is_unknown).sum()
-    trust = (DOUBT * target.sum() / (beyond + 1)).clamp(max=1)
-    weights = windows[:, KNOWN].relu() + trust * is_unknown
+    typical = (logits * target).sum() / (labelled + 1)
+    lookalikes = 2 * ((logits > typical) * is_unknown).sum()  # half of them lie above that
+    trust = (LOOKALIKES * labelled / (lookalikes + 1)).clamp(max=1) ** leniency
+    unfound = (1 - found.detach()) ** 4
+    weights = windows[:, KNOWN].relu() + is_unknown * (trust + (1 - trust) * unfound)
     entropy = F.binary_cross_entropy_with_logits(logits, target, weights, reduction="sum")
-    hit = (found * target).sum()
-    dice = 2 * hit / ((found * weights).sum() + target.sum() + 1)
-    return entropy / (target.sum() + 0.05 * target.numel()) + 1 - dice
+    dice = 2 * (found * target).sum() / ((found * weights).sum() + labelled + 1)
+    return entropy / (labelled + 0.05 * target.numel()) + 1 - dice
 
 
-def logits_of(finder: Finder, marked: np.ndarray) -> np.ndarray:
-    """For a marked image of any size."""
+def opinions_of(finder: Finder, marked: np.ndarray) -> np.ndarray:
+    """The logits of both, for a marked image of any size."""
     height, width = marked.shape[1:]
     shape = [side + -side % LATTICE for side in (height, width)]
     inputs = finder.offset.new_tensor(mirrored(marked[:TARGET], shape))
-    return finder(inputs[None])[0, :height, :width].detach().cpu().numpy()
+    return torch.cat(finder.opinions(inputs[None]))[:, :height, :width].detach().cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -131,15 +139,20 @@ class Tally:
     beyond: np.ndarray  # on unknown pixels
     labelled: int
 
-    @property
-    def dice(self) -> np.ndarray:
-        """On the known pixels."""
-        return 2 * self.hits / np.maximum(self.hits + self.errors + self.labelled, 1)
+    def dice(self, *, everywhere: bool) -> np.ndarray:
+        """On the known pixels, or with all unknown ones as background."""
+        found = self.hits + self.errors + everywhere * self.beyond
+        return 2 * self.hits / np.maximum(found + self.labelled, 1)
 
     @property
     def merit(self) -> np.ndarray:
-        """Dice in which unknown pixels count as background, up to as many as are labelled."""
-        return replace(self, errors=self.errors + self.beyond.clip(max=self.labelled)).dice
+        """The geometric mean of recall and precision, with unknown pixels as background.
+
+        Objects that nobody labelled lower it by a constant factor, so its best level stays the
+        best (Lee and Liu, "Learning with positive and unlabeled examples", 2003).
+        """
+        found = self.hits + self.errors + self.beyond
+        return self.hits / np.sqrt(np.maximum(found * float(self.labelled), 1))
 
 
 def tally(images: Iterable[np.ndarray], marked: Sequence[np.ndarray], levels: np.ndarray) -> Tally:

@@ -55,6 +55,10 @@ class Goal(ABC):
     def finish(self, network: SCFNet) -> None:  # noqa: B027
         """The last touch to the best weights."""
 
+    def accepts(self, model: Model) -> bool:
+        """Whether a model with a lower loss meets the goal."""
+        return True
+
     @abstractmethod
     def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
         """On a new batch."""

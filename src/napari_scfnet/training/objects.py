@@ -25,8 +25,13 @@ from napari_scfnet.training.labels import Mask
 
 Masks = dict[Example, Mask]
 
-JUDGED_PIXELS = 2**21
-LOGITS = np.linspace(-4, 4, 33)
+JUDGED_PIXELS = 2**20
+LOGITS = np.linspace(-5, 3, 33)
+LENIENCY = 3
+MOST_BEYOND = 0.5  # times what is labelled; if more is found, the labels were only some
+DEPTHS = (0.1, 0.25, 0.45, 0.7)
+NEARLY = 0.99  # of the best merit
+FEWEST_IMAGES = 3  # with labels, from which whole images are held out
 GREYS = np.linspace(0, 1, 257)
 FEWEST_PLANES = 8  # with labels, from which whole planes are held out
 
@@ -61,40 +66,57 @@ class Objects(Goal):
     def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
         drawn = [self._window(rng, is_on_label=index % 2 == 0) for index in range(WINDOWS)]
         windows = torch.from_numpy(np.stack(drawn)).to(self.device)
-        logits = _finder(network)(finding.retoned(windows, self.sources, rng))
-        return finding.finding_loss(logits, windows)
+        opinions = _finder(network).opinions(finding.retoned(windows, self.sources, rng))
+        plain, deep = (finding.finding_loss(logits, windows, LENIENCY) for logits in opinions)
+        return plain + deep
 
     def validate(self, network: SCFNet) -> float:
-        return 1 - float(_tally(network, self._tests).merit.max())
+        tallies = _tallies(_finder(network), self._tests, DEPTHS)
+        return 1 - max(float(found.merit.max()) for found in tallies)
 
     def finish(self, network: SCFNet) -> None:
-        """Half of the windows lay on objects, so the level that suits whole images is another."""
-        crops = _judged(self.trained_on, self.places)
-        found = _tally(network, self._tests + [self._crop(*crop) for crop in crops])
-        _finder(network).offset.data -= float(found.levels[found.merit.argmax()])
+        """Trust the U-Net only as far as that helps on held-out pixels, and set the level.
+
+        Half of the windows lay on objects, so whole images need another level than 0.
+        """
+        finder = _finder(network)
+        tallies = _tallies(finder, self._tests, DEPTHS)
+        merits = np.array([found.merit.max() for found in tallies])
+        index = int(np.argmax(merits >= NEARLY * merits.max()))
+        crops = [self._crop(*crop) for crop in _judged(self.trained_on, self.places)]
+        (familiar,) = _tallies(finder, crops, [DEPTHS[index]])
+        best = np.argmax(tallies[index].merit ** 2 * familiar.merit)
+        finder.depth.fill_(DEPTHS[index])
+        finder.offset.fill_(-LOGITS[best])
 
     def outcome(self, before: Model, after: Model) -> dict[str, Any]:
         """A picture without a level of its own gets the best one for the held-out labels."""
         crops = _judged(self.held_out, self.places)
-        scores = {}
-        for when, model in {"before": before, "after": after}.items():
-            pictures = [part.example.picture(model, box, color=False) for part, box in crops]
-            scores[when] = {"dice": self._best_dice(pictures)}
-            if model.network.config.finds_objects:
-                found = finding.tally(pictures, self._tests, np.array([LEVEL, 1]))
-                beyond = float(found.beyond[0] / found.labelled)
-                scores[when] = {"dice": round(float(found.dice[0]), 4), "beyond": round(beyond, 4)}
-
+        then, now = (
+            [part.example.picture(model, box, color=False) for part, box in crops]
+            for model in (before, after)
+        )
+        found = finding.tally(now, self._tests, np.array([LEVEL, 1]))
+        beyond = float(found.beyond[0] / found.labelled)
+        everywhere = beyond <= MOST_BEYOND
         scene = self.trained_on[0].example.scene
-        firsts = np.cumsum([0, *(source.inputs for source in self.sources)])
         alone = {}
-        for place, first in zip(places_in(scene, self.sources), firsts, strict=False):
-            levels = [marked[first].clip(0) for marked in self._tests]
-            alone[scene.names[place]] = self._best_dice([level / (1 + level) for level in levels])
+        for place, index in zip(
+            places_in(scene, self.sources), finding.first_inputs(self.sources), strict=True
+        ):
+            levels = [marked[index].clip(0) for marked in self._tests]
+            images = [level / (1 + level) for level in levels]
+            alone[scene.names[place]] = self._best_dice(images, everywhere=everywhere)
         best = max(alone, key=alone.__getitem__)
-        is_partial = any((marked[finding.KNOWN] == 0).any() for marked in self._tests)
-        best_source = {"name": best, "dice": alone[best]}
-        return {"scores": scores, "best_source": best_source, "partly_labelled": is_partial}
+        dice = round(float(found.dice(everywhere=everywhere)[0]), 4)
+        return {
+            "scores": {
+                "before": {"dice": self._best_dice(then, everywhere=everywhere)},
+                "after": {"dice": dice, "beyond": round(beyond, 4)},
+            },
+            "best_source": {"name": best, "dice": alone[best]},
+            "partly_labelled": not everywhere,
+        }
 
     def signature(self) -> str:
         places = b"".join(places.tobytes() for places in self.places.values())
@@ -104,13 +126,13 @@ class Objects(Goal):
     def _tests(self) -> list[np.ndarray]:
         return [self._crop(part, box) for part, box in _judged(self.held_out, self.places)]
 
-    def _best_dice(self, images: list[np.ndarray]) -> float:
+    def _best_dice(self, images: list[np.ndarray], *, everywhere: bool) -> float:
         """After a light blur, for bright or for dark objects."""
         blurred = [ndimage.gaussian_filter(image, 1) for image in images]
         ways = (blurred, [1 - image for image in blurred])
         tallies = [finding.tally(way, self._tests, GREYS) for way in ways]
         best = max(tallies, key=lambda found: found.merit.max())
-        return round(float(best.dice[best.merit.argmax()]), 4)
+        return round(float(best.dice(everywhere=everywhere)[best.merit.argmax()]), 4)
 
     def _window(self, rng: np.random.Generator, *, is_on_label: bool) -> np.ndarray:
         parts = self.labelled if is_on_label else self.trained_on
@@ -153,7 +175,7 @@ def hold_out_labels(parts: list[ExamplePart], masks: Masks) -> Split:
     labelled = [part for part in parts if len(places_within(part, masks))]
     if not labelled:
         raise ValueError("The masks have no labels. Outline a few objects first.")
-    if len(labelled) >= HELD_OUT:
+    if len(labelled) >= FEWEST_IMAGES:
         held_out = labelled[2::HELD_OUT]
         return [part for part in parts if part not in held_out], held_out
     trained_on = [part for part in parts if part not in labelled]
@@ -201,9 +223,12 @@ def _crop_around(place: np.ndarray, within: Box) -> Box:
     return tuple(box)
 
 
-def _tally(network: SCFNet, marked: list[np.ndarray]) -> Tally:
-    logits = (finding.logits_of(_finder(network), image) for image in marked)
-    return finding.tally(logits, marked, LOGITS)
+def _tallies(finder: Finder, marked: list[np.ndarray], depths: Sequence[float]) -> list[Tally]:
+    both = [finding.opinions_of(finder, image) for image in marked]
+    return [
+        finding.tally((plain + depth * (deep - plain) for plain, deep in both), marked, LOGITS)
+        for depth in depths
+    ]
 
 
 def _finder(network: SCFNet) -> Finder:

@@ -25,9 +25,10 @@ LONGEST = 192  # of a piece of a stroke
 MARGIN = 3  # pixels by which a stroke may miss a thing's edge
 SURROUND = 24
 MOST_PIECES = 256
-OUTLINE = 0.2  # the share of its peak at which a thing ends
+OUTLINE = 0.12  # the share of its peak at which a thing ends
 FAINTEST = 0.03
-ALIKE = 0.7  # the correlation from which another source shows the same things
+CLEAR = 0.5  # of the prominence of the clearer pieces
+PROMINENT = 2.5  # from which the things show in a source
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,19 @@ class Piece:
         low, high = np.percentile(values, (2, 98))
         return float(high if (values**3).sum() >= 0 else low)
 
-    def outline(self, index: int) -> np.ndarray:
-        """The thing itself, since a brush is wider than what it covers."""
-        return np.asarray(self.smooth(index) / self.contrast(index) > OUTLINE)
+    def prominence(self, index: int) -> float:
+        """How far it stands out in one input from what lies around it."""
+        is_around = ndimage.maximum_filter(self.painted, 6 * MARGIN) & (self.excess[index] == 0)
+        unrest = self.planes[index][is_around].std() if is_around.any() else 0
+        return abs(self.contrast(index)) / (float(unrest) + FAINTEST)
+
+    def outline(self, indices: Sequence[int]) -> np.ndarray:
+        """The thing itself in some inputs, since a brush is wider than what it covers."""
+        outline = np.zeros_like(self.painted)
+        for index in indices:
+            if abs(contrast := self.contrast(index)) > FAINTEST:
+                outline |= self.smooth(index) / contrast > OUTLINE
+        return outline
 
 
 def strokes_of(painting: Painting, label: int, scene: Scene, progress: Progress) -> Mask:
@@ -86,35 +97,22 @@ def pieces_of(strokes: Mask, read: Callable[[Box], np.ndarray]) -> list[Piece]:
     return [_piece(*stroke, strokes, read) for stroke in found[::every]]
 
 
-def leading_input(pieces: Sequence[Piece], candidates: Sequence[int]) -> int:
-    """The input in which the painted things stand out most from what lies around them."""
-
-    def standing(index: int) -> float:
-        ratios = [
-            piece.contrast(index) / (piece.planes[index][piece.excess[index] == 0].std() + 0.1)
-            for piece in pieces
-        ]
-        return abs(float(np.median(ratios)))
-
-    return max(candidates, key=standing)
+def prominence(pieces: Sequence[Piece], index: int) -> float:
+    """That of a typical piece."""
+    return float(np.median([piece.prominence(index) for piece in pieces]))
 
 
-def shows_too(pieces: Sequence[Piece], lead: int, index: int) -> bool:
-    """Whether an input has the same things as the leading one."""
-    likeness = []
-    for piece in pieces:
-        first, second = (piece.smooth(own).ravel() for own in (lead, index))
-        length = np.linalg.norm(first) * np.linalg.norm(second)
-        is_plain = abs(piece.contrast(index)) > 3 * FAINTEST
-        likeness.append(first @ second / length if is_plain and length else 0)
-    return bool(abs(np.median(likeness)) > ALIKE)
+def clearest(pieces: Sequence[Piece], index: int) -> list[Piece]:
+    """A thing that lies on a cell cannot be lifted off it, and would teach to remove cells."""
+    least = CLEAR * np.percentile([piece.prominence(index) for piece in pieces], 75)
+    return [piece for piece in pieces if piece.prominence(index) >= least]
 
 
-def stamp_of(piece: Piece, lead: int, shown: np.ndarray) -> np.ndarray:
-    """What the thing adds to the inputs that are `shown`, and last where it lies."""
-    outline = ndimage.binary_dilation(piece.outline(lead), np.ones((3, 3)))
+def stamp_of(piece: Piece, showing: Sequence[int], inputs: np.ndarray) -> np.ndarray:
+    """What the thing adds to the chosen `inputs`, and last where it lies in those `showing` it."""
+    outline = ndimage.binary_dilation(piece.outline(showing), np.ones((3, 3)))
     fading = np.minimum(2 * ndimage.gaussian_filter(outline.astype(np.float32), 1), 1)
-    added = piece.excess * fading * shown[:, None, None]
+    added = piece.excess * fading * inputs[:, None, None]
     return np.concatenate([added, outline[None]], dtype=np.float32)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -26,6 +27,13 @@ from napari_scfnet.training.goal import Course, Goal
 from napari_scfnet.training.painting import KEEP, SUPPRESS, Painting, Piece
 
 TESTS = 128  # windows
+PAINTED = 2  # windows of a batch that lie on the strokes
+LENIENCY = 0.5
+SWAPPED = 0.3  # shares of the others
+BRIGHTENED = 0.5
+BRIGHTENING = (-0.3, 1.2)  # as logarithms
+SURE = 1.0  # the logit that most of what was painted should have
+MOST_OFFSET = 2.5
 PLANTED = 0.04  # the share of a window that stamps should cover
 MOST_STAMPS = 5  # in a window
 STRENGTHS = (0.5, 1.5)
@@ -44,7 +52,7 @@ class Removal(Goal):
         self.example = example
         self.sources = finding.taught_sources(example, self.start.network.config)
         self.places = places_in(example.scene, self.sources)
-        firsts = np.cumsum([0, *(source.inputs for source in self.sources)])[:-1].tolist()
+        firsts = finding.first_inputs(self.sources)
         self.strokes, self.kept = (
             painting.strokes_of(painted, label, example.scene, progress)
             for label in (SUPPRESS, KEEP)
@@ -55,21 +63,29 @@ class Removal(Goal):
             raise ValueError("Nothing is painted to remove. Paint such things with label 2.")
 
         named = None if painted.source is None else self._source_index(painted.source)
-        self.lead = painting.leading_input(pieces, firsts if named is None else [firsts[named]])
+        standing = [painting.prominence(pieces, index) for index in firsts]
+        self.lead = firsts[int(np.argmax(standing)) if named is None else named]
         self.pieces = self._plain(pieces)
         if not self.pieces:
             raise ValueError(
                 "Nothing is painted that stands out from its background. Cover each thing's whole "
                 "width, and check the source that you chose."
             )
-        shows = [i == self.lead or painting.shows_too(self.pieces, self.lead, i) for i in firsts]
+        shows = (np.array(standing) > painting.PROMINENT) | (np.array(firsts) == self.lead)
         for index, source in enumerate(self.sources):
             if shows[index] if named is None else index == named:
                 self.sources[index] = replace(source, is_cleaned=True)
 
         shown = np.repeat(shows, [source.inputs for source in self.sources])
-        stamp = partial(painting.stamp_of, lead=self.lead, shown=shown)
-        self.stamps = list(map(stamp, self.pieces))
+        stamp = partial(
+            painting.stamp_of, showing=np.compress(shows, firsts).tolist(), inputs=shown
+        )
+        self.typical = painting.clearest(self.pieces, self.lead)
+        self.stamps = list(map(stamp, self.typical))
+        taught = zip(firsts, self.sources, strict=True)
+        self.stains = [
+            index for index, source in taught if source.kind == "stain" and not source.is_rgb
+        ]
         self.kept_stamps = list(map(stamp, self._plain(painting.pieces_of(self.kept, read))))
         self._marked = lru_cache(2 * KEPT_CROPS // (len(shown) + 2))(self._read)
 
@@ -84,13 +100,26 @@ class Removal(Goal):
         return super().rate(is_trained=self.start.network.debris is not None)
 
     def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
-        drawn = [self._planted(self._window(self.trained_on, rng), rng) for _ in range(WINDOWS)]
-        windows = torch.from_numpy(np.stack(drawn)).to(self.device)
-        logits = _finder(network)(finding.retoned(windows, self.sources, rng))
-        return finding.finding_loss(logits, windows)
+        drawn = [self._painted_window(rng) for _ in range(PAINTED)]
+        for _ in range(WINDOWS - PAINTED):
+            drawn.append(self._varied(self._window(self.trained_on, rng), rng))
+        planted = np.stack([self._planted(window, rng) for window in drawn])
+        windows = torch.from_numpy(planted).to(self.device)
+        _, logits = _finder(network).opinions(finding.retoned(windows, self.sources, rng))
+        return finding.finding_loss(logits, windows, LENIENCY)
 
     def validate(self, network: SCFNet) -> float:
         return 1 - float(_tally(network, self._tests[1]).merit[0])
+
+    @torch.no_grad()
+    def finish(self, network: SCFNet) -> None:
+        """Where many of the things were left unpainted, the finder is less sure of them all."""
+        logits = []
+        for piece, stamp in zip(self.typical[:MOST_CHECKED], self.stamps, strict=False):
+            marked, inner = self._around(piece, Taught(network, self.places).needs)
+            _, found = finding.opinions_of(_finder(network), marked)
+            logits.append(np.median(found[inner][stamp[-1] > 0]))
+        _finder(network).offset.fill_(np.clip(SURE - np.median(logits), 0, MOST_OFFSET))
 
     def outcome(self, before: Model, after: Model) -> dict[str, Any]:
         scene = self.example.scene
@@ -145,25 +174,56 @@ class Removal(Goal):
     def _left_of(self, piece: Piece, network: SCFNet) -> float:
         """The share of a painted thing's contrast that fusing leaves."""
         taught = Taught(network, self.places)
+        marked, inner = self._around(piece, taught.needs)
+        logits = finding.opinions_of(_finder(network), marked)[1] + _finder(network).offset.item()
+        cleaned = painting.filled(marked[[self.lead]], finder.known(torch.tensor(logits)).numpy())
+        outline = piece.outline([self.lead])
+        taken = (piece.planes[self.lead] - cleaned[0][inner])[outline].sum()
+        return float(abs(1 - taken / piece.excess[self.lead][outline].sum()))
+
+    def _around(
+        self, piece: Piece, widened: Callable[[range], range]
+    ) -> tuple[np.ndarray, tuple[slice, ...]]:
+        """The marked image around a piece, and where that lies in it."""
         area = []
         inner = []
         for along, size in zip(piece.box[2:], self.example.scene.shape[2:], strict=True):
-            needed = taught.needs(span(along))
+            needed = widened(span(along))
             start = max(needed.start, 0) // LATTICE * LATTICE
-            area.append(slice(start, min(needed.stop, size), 1))
+            area.append(range(start, min(needed.stop, size)))
             inner.append(slice(along.start - start, along.stop - start))
-        marked = self._read(self.example, tuple(map(span, (*piece.box[:2], *area))))
-        logits = finding.logits_of(_finder(network), marked)
-        cleaned = painting.filled(marked[[self.lead]], finder.known(torch.tensor(logits)).numpy())
-        outline = piece.outline(self.lead)
-        taken = (piece.planes[self.lead] - cleaned[0][tuple(inner)])[outline].sum()
-        return float(abs(1 - taken / piece.excess[self.lead][outline].sum()))
+        return self._marked(self.example, (*map(span, piece.box[:2]), *area)), tuple(inner)
+
+    def _painted_window(self, rng: np.random.Generator) -> np.ndarray:
+        """A painted thing where it really lies."""
+        index = rng.integers(len(self.typical))
+        marked, inner = self._around(
+            self.typical[index], lambda pixels: range(pixels.start - SIDE, pixels.stop + SIDE)
+        )
+        marked = marked.copy()
+        thing = self.stamps[index][-1] > 0
+        marked[TARGET][inner][thing] = 1
+        marked[KNOWN][inner][thing] = 1
+        centre = rng.choice(np.argwhere(thing)) + [along.start for along in inner]
+        return finding.turned(marked, centre + rng.integers(-SIDE // 3, SIDE // 3, 2), SIDE, rng)
 
     def _window(self, parts: list[ExamplePart], rng: np.random.Generator) -> np.ndarray:
+        """Half of them lie on what is bright, since that must not be taken for debris."""
         part = parts[rng.integers(len(parts))]
         box = part.crops[rng.integers(len(part.crops))]
         marked = self._marked(part.example, tuple(map(span, box)))
-        return finding.turned(marked, rng.integers(marked.shape[1:]), SIDE, rng)
+        centres = rng.integers(marked.shape[1:], size=(rng.choice([1, 30]), 2))
+        brightest = marked[self.lead][tuple(centres.T)].argmax()
+        return finding.turned(marked, centres[brightest], SIDE, rng)
+
+    def _varied(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One image has few of the things that must stay, so make more from its other stains."""
+        if len(self.stains) > 1 and rng.random() < SWAPPED:
+            window[self.stains] = window[rng.permutation(self.stains)]
+        if rng.random() < BRIGHTENED:
+            for index in self.stains:
+                window[index] *= np.exp(rng.uniform(*BRIGHTENING))
+        return window
 
     def _planted(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         window = window.copy()
@@ -177,7 +237,7 @@ class Removal(Goal):
         return window
 
     def _read(self, example: Example, spans: tuple[range, ...]) -> np.ndarray:
-        """What is painted to remove does not count, as its stamps stand for it."""
+        """What is painted to remove does not count, as a brush is wider than what it covers."""
         box: Box = tuple(slice(along.start, along.stop, 1) for along in spans)
         inputs = finding.inputs_of(example, self.sources, box)
         marks = np.zeros((2, *inputs.shape[1:]), np.float32)

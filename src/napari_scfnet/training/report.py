@@ -6,13 +6,20 @@ SCORES = {"kept": "Faint spots kept", "noise": "Noise let through", "washed": "W
 VISIBLE = 0.005  # the share of the pixels that must change for the eye
 NOTABLE = 0.05
 
+ADVICE = {
+    "noise": "It removes as much of this noise already. For a smoother picture, raise Noise.",
+    "objects": "Outline more objects, in several places, or train for longer.",
+    "remove": "Paint more of the things, each over its whole width, or train for longer.",
+}
+
 About = dict[str, Any]
 
 
 def verdict(about: About) -> str:
     """From a trained model's `about`."""
     if not about.get("improved"):
-        return "The model did not improve, so the starting one is kept."
+        advice = ADVICE.get(about.get("goal") or "", "")
+        return f"The model did not improve, so the starting one is kept. {advice}".rstrip()
     tell = {None: _modality, "noise": _noise, "objects": _objects, "remove": _removal}
     lines = tell[about.get("goal")](about, about["scores"]["before"], about["scores"]["after"])
     if about.get("changed", 1) < VISIBLE:
@@ -48,17 +55,10 @@ def _modality(about: About, before: About, after: About) -> list[str]:
 
 
 def _noise(about: About, before: About, after: About) -> list[str]:
-    change = after["noise"] / before["noise"] - 1
-    noise = f"Noise is {'up' if change > 0 else 'down'} by {abs(change):.0%}"
-    if abs(change) < NOTABLE:
-        noise = "Noise is as it was"
-    lines = [
-        f"{noise}, and {after['kept']:.0%} of faint spots remain ({before['kept']:.0%} before)."
-    ]
-    if change > NOTABLE:
-        lines.append(
-            "It lets more through since it blurs less. For a smoother picture, raise Noise."
-        )
+    drop = 1 - after["noise"] / before["noise"]
+    noise = f"Noise is down by {drop:.0%}" if drop >= NOTABLE else "Noise is hardly lower"
+    kept = f"{after['kept']:.0%} of faint spots remain ({before['kept']:.0%} before)"
+    lines = [f"{noise}, and {kept}."]
     if after["kept"] < before["kept"] - NOTABLE:
         lines.append("If spots as faint as the noise matter to you, lower Noise when you fuse.")
     return lines
@@ -73,19 +73,19 @@ def _objects(about: About, before: About, after: About) -> list[str]:
     ]
     if after["dice"] <= max(before["dice"], best["dice"]):
         lines.append("That is no gain. Outline more objects, or train for longer.")
-    if after["beyond"] > 4 * NOTABLE:
-        lines.append(
-            f"Away from your labels it marks {after['beyond']:.1f} times as much as you did. "
-            "Check that those are objects too."
-        )
+    if about["partly_labelled"]:
+        lines.append(f"Where you labelled nothing, it finds {after['beyond']:.1f} times as much.")
     return lines
 
 
 def _removal(about: About, before: About, after: About) -> list[str]:
     things = "thing" if about["marked"] == 1 else "things"
-    return [
+    lines = [
         f"{after['gone']} of the {about['marked']} marked {things} "
         f"{'is' if after['gone'] == 1 else 'are'} gone from {', '.join(about['cleaned'])}.",
         f"Of their copies in a held-out area, it takes away {after['copies']:.0%}, "
         f"and it touches {after['altered']:.1%} of all else there.",
     ]
+    if after["altered"] > VISIBLE:
+        lines.append("Look whether that is debris too. If it is not, paint some of it to keep.")
+    return lines

@@ -238,13 +238,13 @@ def _best_model(
     run: Run, first: Model, parent: dict[str, str] | None, parts: list[ExamplePart]
 ) -> Model:
     """The run's best weights, or the first if it gained nothing, with how they came about."""
-    improved = run.history.gain >= run.goal.worthwhile
+    with devices.turn(run.device):
+        run.goal.finish(run.best)
+        best = Model(run.best, "trained")
+        improved = run.history.gain >= run.goal.worthwhile and run.goal.accepts(best)
     if not improved:
         note("The model did not improve on the held-out data, so the starting one is kept.")
-    with devices.turn(run.device):
-        if improved:
-            run.goal.finish(run.best)
-        best = Model(run.best if improved else first.network, "trained")
+        best = Model(first.network, "trained")
     scene = parts[0].example.scene
     losses = [loss for _, loss in run.history.validation]
     best.about = {
