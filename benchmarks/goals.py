@@ -37,7 +37,8 @@ Show = Callable[[list[np.ndarray]], np.ndarray]
 
 LEVELS = np.linspace(0, 1, 256)
 POSITIVE = {"ki67": 2}  # the label of the objects, in sets that have several
-ROWS, COLUMNS = np.indices((512, 512))
+SIDE = 512
+ROWS, COLUMNS = np.indices((SIDE, SIDE))
 
 
 def trained(
@@ -167,7 +168,8 @@ def removed(model: Model, sources: list[np.ndarray], things: list, judged: slice
 
 def removal(args: argparse.Namespace) -> None:
     painted, *_ = raw_cases(args.pairs, "cell_painting", "train", 1)
-    others = raw_cases(args.pairs, "cell_painting", args.split, 4)
+    fields = raw_cases(args.pairs, "cell_painting", args.split, 4)
+    others = [[source[:SIDE, :SIDE] for source in sources] for sources in fields]
 
     def row(kind: str, count: int) -> list[object]:
         things = artefacts(kind, 0)

@@ -9,10 +9,11 @@ import argparse
 import sys
 import time
 
+import numpy as np
 import torch
 from common import field, seconds, table
 
-from napari_scfnet import fuse, train
+from napari_scfnet import Painting, fuse, train
 from napari_scfnet.fusion import devices
 from napari_scfnet.fusion.settings import METHODS
 
@@ -52,12 +53,22 @@ def rates(device, side):
 
 
 def training(device):
-    def row(name):
-        start = time.perf_counter()
-        about = train([list(field(2, 512))], start="scratch", steps=100, device=name).about
-        return [name, time.perf_counter() - start, *about["loss"].values()]
+    sources = list(field(2, 512))
+    labels = sources[1] > np.percentile(sources[1], 98)
+    goals = {
+        "a new modality": {"start": "scratch"},
+        "noise": {"goal": "noise"},
+        "objects": {"masks": [labels]},
+        "remove": {"painting": Painting(1, 2 * labels)},
+    }
 
-    table(["Device", "100 steps, s", "Loss before", "Loss after"], map(row, ("cpu", device)))
+    def row(goal, name):
+        start = time.perf_counter()
+        about = train([sources], steps=100, device=name, **goals[goal]).about
+        return [goal, name, time.perf_counter() - start, *about["loss"].values()]
+
+    header = ["Goal", "Device", "100 steps, s", "Loss before", "Loss after"]
+    table(header, (row(goal, name) for goal in goals for name in ("cpu", device)))
 
 
 def main():

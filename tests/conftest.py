@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,31 @@ def specimen(shape=(150, 170), seed=0, count=2):
         100 + 900 * (smooth(4) - 1).clip(0) + rng.normal(0, 5, shape) for _ in range(count - 1)
     )
     return [image.clip(0, 4095).astype(np.uint16) for image in (2000 + 300 * smooth(1.5), *others)]
+
+
+def finding_model(count, names=()):
+    """`general` with random finders, which mark about half of all pixels as objects and debris."""
+    import torch
+
+    from napari_scfnet import load_model
+    from napari_scfnet.network.config import GENERAL, TaughtSource
+    from napari_scfnet.network.model import Model
+    from napari_scfnet.training.finding import with_finders
+
+    kinds = ["light", *["stain"] * (count - 1)]
+    sources = [
+        TaughtSource(n, k, is_cleaned=True)
+        for n, k in zip(names or [""] * count, kinds, strict=True)
+    ]
+    config = replace(GENERAL, sources=tuple(sources), finds_objects=True)
+    network = with_finders(load_model("general").network, config, 0)
+    random = torch.Generator().manual_seed(0)
+    for finder in (network.objects, network.debris):
+        for weight in (p for p in finder.parameters() if p.ndim > 1):
+            torch.nn.init.kaiming_normal_(weight, generator=random)
+        finder.depth.fill_(0.5)
+        finder.offset -= finder(torch.rand(1, count, 64, 64, generator=random) / 3).median()
+    return Model(network, "finding")
 
 
 def lab(picture):

@@ -1,17 +1,26 @@
 """Files in each stored format, which every later version must open whole."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.torch import save_file
 
-from napari_scfnet import Settings, Survey, fuse, load_model, read, train
+from napari_scfnet import Notice, Painting, Settings, Survey, fuse, load_model, read, train
 from napari_scfnet.network.config import Config
+from napari_scfnet.training.run import KEY, read_checkpoint
 
 STORED = Path(__file__).with_name("stored")
 FORMAT_2 = STORED / "format-2"
+FORMAT_3 = STORED / "format-3"
 EACH_FORMAT = pytest.mark.parametrize("folder", [STORED, FORMAT_2], ids=["format-1", "format-2"])
+
+
+def bright(stack):
+    nuclear = stack.load()[1]
+    return nuclear > nuclear.mean() + nuclear.std()
 
 
 def test_the_model_and_the_settings_still_give_the_result():
@@ -39,6 +48,35 @@ def test_the_model_of_format_2_fuses_and_keeps_its_history():
     assert fused.record["model"]["sha256"].startswith("015a6f44deccbb8f")
     brightest = fuse(stack, method="max")
     assert np.corrcoef(fused.load().ravel(), brightest.load().ravel())[0, 1] > 0.8
+
+
+def test_the_model_of_format_3_still_finds_its_objects():
+    model = load_model(FORMAT_3 / "model.safetensors")
+    assert [source.name for source in model.network.config.sources] == ["Phase", "DAPI"]
+    assert model.about["goal"] == "objects"
+    stack = read(STORED / "input.ome.tif")
+    found = fuse(stack, model=model, dtype="float32").load() > 0.5
+    assert np.mean(found == bright(stack)) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::napari_scfnet.Notice")
+def test_the_checkpoint_of_format_3_resumes(tmp_path):
+    checkpoint, seen = shutil.copy(FORMAT_3 / "checkpoint.safetensors", tmp_path), []
+    run = {"start": FORMAT_2 / "model.safetensors", "steps": 6, "goal": "noise"}
+    train([read(STORED / "input.ome.tif")], checkpoint=checkpoint, watch=seen.append, **run)
+    assert [update.history.steps for update in seen] == [4, 5, 6]
+
+
+def test_an_earlier_run_with_a_painting_starts_anew(tmp_path):
+    header, tensors = read_checkpoint(FORMAT_2 / "checkpoint.safetensors")
+    header["plan"]["painting"] = 3
+    save_file(tensors, tmp_path / "run", {KEY: json.dumps(header)})
+    stack = read(STORED / "input.ome.tif")
+    with pytest.warns(Notice, match="starts anew"):
+        model = train(
+            [stack], painting=Painting(1, 2 * bright(stack)), steps=2, checkpoint=tmp_path / "run"
+        )
+    assert (model.about["goal"], model.about["steps"]) == ("remove", 2)
 
 
 @EACH_FORMAT

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
 import torch
-from conftest import grey_levels, specimen
+from conftest import finding_model, grey_levels, specimen
 
-from napari_scfnet import Notice, Settings, fuse, load_model, train
+from napari_scfnet import Notice, Painting, Settings, fuse, load_model, train
+from napari_scfnet.core.progress import quiet
 from napari_scfnet.fusion import devices, engine
 from napari_scfnet.fusion.methods import RULES, Rule
 from napari_scfnet.fusion.plan import make_plan
 from napari_scfnet.training import run
+from napari_scfnet.training.examples import part_of
+from napari_scfnet.training.goals import Wish, goal_for
+from napari_scfnet.training.recipe import Recipe
 
 CASES = [{}, {"colors": [None, "hot", None]}, {"kinds": ["anatomy"] * 3}, {"method": "pyramid"}]
 
@@ -30,6 +34,30 @@ def test_no_path_mixes_devices(options, monkeypatch):
     monkeypatch.setattr(fused, "_store", lambda picture, target: stored.append(picture.device.type))
     fused[:]
     assert stored == ["meta"]
+
+
+def test_a_taught_model_mixes_no_devices(monkeypatch):
+    model = finding_model(3)
+    fused = engine.Fused(make_plan(specimen(count=3), Settings(model=model, color=True)))
+    stored = []
+    monkeypatch.setattr(devices, "resolve", lambda name: torch.device("meta"))
+    monkeypatch.setattr(fused, "_store", lambda picture, target: stored.append(picture.device.type))
+    fused[:]
+    assert stored == ["meta"]
+
+
+@pytest.mark.parametrize("goal", [None, "noise", "objects", "remove"])
+def test_no_goal_of_training_mixes_devices(goal):
+    sources = specimen(count=3)
+    labels = 2 * (sources[1] > 600)
+    masks = [labels] if goal == "objects" else None
+    wish = Wish(goal, Recipe(), masks, Painting(1, labels) if goal == "remove" else None)
+    aim = goal_for(wish, [part_of(sources, Settings())], [], load_model("general"), 0, quiet)
+    aim.device = torch.device("meta")
+    aim.learned.to(aim.device)
+    loss = aim.loss(aim.learner(), np.random.default_rng(0))
+    loss.backward()
+    assert loss.device == aim.device
 
 
 def test_blocks_shrink_while_memory_is_short_and_grow_back(monkeypatch):

@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 from napari_scfnet import Notice, Painting, Settings, Stack, fuse, load_model, train
 from napari_scfnet.network.model import Model
 from napari_scfnet.network.scfnet import Config, SCFNet
-from napari_scfnet.training import optimiser, run, trainer
+from napari_scfnet.training import modality, optimiser, pace
 from napari_scfnet.training.examples import Pool, has_signal, hold_out, part_of
-from napari_scfnet.training.painting import stamps_of
+from napari_scfnet.training.report import verdict
 
 EXAMPLES = [specimen()]
 
 
 @pytest.fixture(autouse=True)
 def short_validation(monkeypatch):
-    monkeypatch.setattr(trainer, "VALIDATIONS", 3)
-    monkeypatch.setattr(run, "VALIDATION_BATCHES", 1)
+    monkeypatch.setattr(pace, "VALIDATIONS", 3)
+    monkeypatch.setattr(modality, "VALIDATION_BATCHES", 1)
 
 
 def test_training_from_scratch_lowers_the_loss_and_moves_alpha():
@@ -136,16 +136,44 @@ def test_patches_are_drawn_where_there_is_signal():
     assert np.mean([has_signal(pool.draw(rng).planes) for _ in range(100)]) > 0.55
 
 
-def test_strokes_become_stamps_of_what_lies_under_them():
-    base, other = specimen()[0], np.full((150, 170), 0.1)
-    other[40:44, 20:150], other[100:106, 50:56] = 0.6, 0.4
-    labels = np.zeros(other.shape, np.uint8)
-    labels[38:46, 30:140], labels[98:108, 48:58] = 2, 1
-    stamps = stamps_of(Painting(1, labels), part_of([base, other], Settings(ranges=[None, (0, 1)])))
-    heights = {keep: [s.profile.max() for s in stamps if s.keep == keep] for keep in (True, False)}
-    assert heights[True] == pytest.approx([0.3], abs=0.02)
-    assert len(heights[False]) > 1
-    assert heights[False] == pytest.approx([0.5] * len(heights[False]), abs=0.02)
+@given(st.floats(1, 30), st.integers(1, 9))
+def test_a_run_ends_soon_after_it_has_stopped_improving(minutes, seed):
+    """The loss falls for 20 seconds, and only wavers from then on."""
+    rng = np.random.default_rng(seed)
+    history = pace.History(validation=[[0, 1]])
+    run = pace.Pace(history, minutes + 2, None)
+    while (share := run.share_done) < 1:
+        history.seconds += 0.25
+        if run.is_review_due(share):
+            loss = max(1 - history.seconds / 40, 0.5) + rng.uniform(0, 0.002)
+            history.validation.append([0, loss])
+            run.note_review()
+    assert 20 < history.settled < history.seconds < 80
+
+
+def test_a_run_that_still_improves_takes_all_its_time():
+    history = pace.History(validation=[[0, 1]])
+    run = pace.Pace(history, 2, None)
+    while (share := run.share_done) < 1:
+        history.seconds += 0.25
+        if run.is_review_due(share):
+            history.validation.append([0, 1 / (1 + history.seconds / 60)])
+            run.note_review()
+    assert (history.settled, history.seconds) == (None, 120)
+
+
+def test_the_verdict_says_when_nothing_shows_and_never_speaks_of_the_loss():
+    about = train(EXAMPLES, start="scratch", steps=6).about
+    assert "error" not in verdict(about)
+    assert verdict(about | {"changed": 0.001}).startswith("The picture did not visibly change.")
+    assert "visibly" not in verdict(about | {"changed": 0.2})
+
+
+def test_examples_meet_by_their_channels_names():
+    phase, gfp = specimen()
+    named = [Stack(phase, channels=["one"]), Stack(gfp, channels=["two"])]
+    options = {"start": "scratch", "steps": 3, "base": "one"}
+    assert train([named, named[::-1]], **options).hash == train([named, named], **options).hash
 
 
 @pytest.mark.parametrize(
@@ -159,6 +187,18 @@ def test_strokes_become_stamps_of_what_lies_under_them():
         ({"beta": "x"}, "learned"),
         ({"noise": -1}, "0 or more"),
         ({"painting": Painting(1, np.zeros((150, 170)))}, "Nothing is painted"),
+        ({"goal": "sharp"}, "noise, objects, remove"),
+        ({"goal": "objects"}, "needs masks"),
+        ({"goal": "remove"}, "needs a painting"),
+        ({"goal": "noise", "masks": [None]}, "takes no masks"),
+        ({"goal": "noise", "contrast": 2}, "no use for contrast"),
+        ({"goal": "noise", "noise": 0}, "nothing to learn"),
+        ({"goal": "noise", "kinds": ["anatomy"] * 2}, "Only stains"),
+        ({"masks": np.ones((150, 170))}, "a mask or None for each"),
+        ({"masks": [np.ones((170, 150))]}, "shape"),
+        ({"masks": [np.zeros((150, 170))]}, "no labels"),
+        ({"masks": [np.pad([[1]], [(9, 140), (9, 160)])]}, "Too little"),
+        ({"examples": [specimen((3, 80, 80))], "masks": [Stack(np.ones((80, 80)))]}, "planes"),
     ],
 )
 def test_wrong_input_is_refused_in_words(options, message):

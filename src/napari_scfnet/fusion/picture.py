@@ -101,7 +101,8 @@ class Picture:
             grey = grey.clamp_(max=_ceiling(planes))
         grey = roll_off(grey, WHITE_KNEE, 1) if self.is_soft else grey.clamp(0, 1)
         if objects is not None:
-            grey = finder.stand_out(grey, objects).clamp_(max=_ceiling(planes))
+            ceiling = _ceiling([plane.relu() for plane in planes])
+            grey = finder.stand_out(grey, objects).clamp_(max=ceiling)
         if not self.hues:
             return grey[None]
         if self.is_shaped:

@@ -54,6 +54,7 @@ class Windows:
 class Denoising(Goal):
     name = "noise"
     worthwhile = 0.0005  # nearly all of the loss is the noise of the hidden pixels
+    wavering = 0.0003
 
     def __init__(self, course: Course) -> None:
         super().__init__(course)

@@ -21,7 +21,7 @@ from napari_scfnet.training.examples import Example
 SIDE = 96  # of a window
 WINDOWS = 12  # in a batch
 ZOOM = 0.25  # as logarithms: the most by which a window is enlarged, and a source brightened
-GAINS = {"stain": 0.4, "light": 0.25, "anatomy": 0.15, "uptake": 0.15}
+GAINS = {"stain": 0.4, "light": 0.25, "anatomy": 0.3, "uptake": 0.15}
 LOOKALIKES = 0.4  # times what is labelled; with more of them, unknown pixels count less and less
 
 

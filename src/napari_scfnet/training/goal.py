@@ -36,6 +36,7 @@ class Course:
 class Goal(ABC):
     name: str | None = None
     worthwhile = 0.005  # the share by which the held-out loss must fall
+    wavering = 0.0  # by how much that loss varies by chance; within this, later weights are better
 
     def __init__(self, course: Course) -> None:
         self.trained_on, self.held_out = course.split

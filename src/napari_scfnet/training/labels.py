@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -78,14 +78,12 @@ def mask_of(labels: Any, scene: Scene) -> Mask:
     """All that is not 0, of an array in the fused image's shape or of a Stack that lies on it."""
     grid = scene.grid
     stack = labels if isinstance(labels, Stack) else Stack(labels)
-    is_flat = any(grid.sizes.get(axis, 1) > 1 == stack.sizes.get(axis, 1) for axis in "TZ")
     if not (isinstance(labels, Stack) or stack.scale):
-        is_flat = False
         if _squeezed(stack.shape) != _squeezed(grid.shape):
             raise ValueError(f"A mask has the shape {stack.shape}, and its image {grid.shape}.")
         if stack.shape == grid.shape:
-            stack = replace(grid, array=stack.array, palette=None, padding=None, channels=[])
-    if is_flat:
+            stack = replace(grid, array=stack.array, channels=[])
+    if any(grid.sizes.get(axis, 1) > 1 == stack.sizes.get(axis, 1) for axis in "TZ"):
         raise ValueError(
             f"A mask is {stack.size_text}, and its image {grid.size_text}. Give the mask all of "
             "the planes; those without labels count as unknown."
@@ -93,7 +91,7 @@ def mask_of(labels: Any, scene: Scene) -> Mask:
     return Mask(chosen(stack, _is_label, "the mask"), scene)
 
 
-def chosen(labels: Stack, rule: Any, name: str) -> Stack:
+def chosen(labels: Stack, rule: Callable[[np.ndarray], np.ndarray], name: str) -> Stack:
     """1 where `rule` holds for the labels and else 0, which can be resampled."""
     return replace(labels, array=Converted(labels.array, rule, np.uint8), name=name, levels=())
 

@@ -39,8 +39,8 @@ def draw_noise(stains: Tensor, own: np.ndarray, rng: np.random.Generator, genera
     own_variance = _variance(per_window(own), level)
     added_variance = _variance(per_window(added), level)
 
-    random = torch.Generator(stains.device).manual_seed(int(rng.integers(2**62)))
-    grain = torch.randn(stains.shape, generator=random, device=stains.device)
+    random = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    grain = torch.randn(stains.shape, generator=random).to(stains.device)
     measured = np.ones((images, 1))
     if general:
         measured = np.exp(rng.uniform(-MISJUDGED, MISJUDGED, (images, 1)))

@@ -30,6 +30,7 @@ LOGITS = np.linspace(-5, 3, 33)
 LENIENCY = 3
 MOST_BEYOND = 0.5  # times what is labelled; if more is found, the labels were only some
 DEPTHS = (0.1, 0.25, 0.45, 0.7)
+CAUTIOUS_DEPTH = 0.25
 NEARLY = 0.99  # of the best merit
 FEWEST_IMAGES = 3  # with labels, from which whole images are held out
 GREYS = np.linspace(0, 1, 257)
@@ -38,6 +39,7 @@ FEWEST_PLANES = 8  # with labels, from which whole planes are held out
 
 class Objects(Goal):
     name = "objects"
+    wavering = 0.02
 
     def __init__(self, course: Course, masks: Masks) -> None:
         super().__init__(course)
@@ -50,6 +52,10 @@ class Objects(Goal):
                 "Too little is labelled to learn from some of it and to test on the rest. "
                 "Outline a few more objects."
             )
+        # On a familiar image, the U-Net seems better than it will be on the next one.
+        examples = {part.example for part in self.trained_on}
+        is_familiar = any(part.example in examples for part in self.held_out)
+        self.depths = (CAUTIOUS_DEPTH,) if is_familiar else DEPTHS
         planes = sum(source.inputs for source in self.sources) + 2
         self._marked = lru_cache(2 * KEPT_CROPS // planes)(self._read)
 
@@ -71,7 +77,7 @@ class Objects(Goal):
         return plain + deep
 
     def validate(self, network: SCFNet) -> float:
-        tallies = _tallies(_finder(network), self._tests, DEPTHS)
+        tallies = _tallies(_finder(network), self._tests, self.depths)
         return 1 - max(float(found.merit.max()) for found in tallies)
 
     def finish(self, network: SCFNet) -> None:
@@ -80,13 +86,13 @@ class Objects(Goal):
         Half of the windows lay on objects, so whole images need another level than 0.
         """
         finder = _finder(network)
-        tallies = _tallies(finder, self._tests, DEPTHS)
+        tallies = _tallies(finder, self._tests, self.depths)
         merits = np.array([found.merit.max() for found in tallies])
         index = int(np.argmax(merits >= NEARLY * merits.max()))
         crops = [self._crop(*crop) for crop in _judged(self.trained_on, self.places)]
-        (familiar,) = _tallies(finder, crops, [DEPTHS[index]])
+        (familiar,) = _tallies(finder, crops, [self.depths[index]])
         best = np.argmax(tallies[index].merit ** 2 * familiar.merit)
-        finder.depth.fill_(DEPTHS[index])
+        finder.depth.fill_(self.depths[index])
         finder.offset.fill_(-LOGITS[best])
 
     def outcome(self, before: Model, after: Model) -> dict[str, Any]:

@@ -43,6 +43,7 @@ MOST_CHECKED = 64  # pieces
 
 class Removal(Goal):
     name = "remove"
+    wavering = 0.02
 
     def __init__(
         self, course: Course, example: Example, painted: Painting, progress: Progress

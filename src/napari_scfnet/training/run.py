@@ -53,7 +53,7 @@ class Run:
         loss = self._held_out_loss(self.network)
         if not np.isfinite(loss):
             raise FloatingPointError
-        if all(loss < earlier for _, earlier in history.validation):
+        if all(loss < earlier + self.goal.wavering for _, earlier in history.validation):
             self.best.load_state_dict(self.network.state_dict())
         history.validation.append([history.steps, loss])
         if self._recent:
