@@ -27,7 +27,7 @@ import torch
 import zarr
 from common import SCFNET, enlarged, field, measured, raw_cases, seconds, table, write_large
 
-from napari_scfnet import Stack, fuse, fuse_batch, load_model, read, survey, write
+from napari_scfnet import Stack, fuse, fuse_batch, load_model, read, survey, train, write
 from napari_scfnet.formats.registry import WRITERS
 from napari_scfnet.fusion import devices
 from napari_scfnet.training.examples import part_of
@@ -98,6 +98,11 @@ def our_rates(sources: np.ndarray, args: argparse.Namespace) -> dict[str, float]
     for align in ("shift", "affine"):
         base, other = enlarged(sources[:2], args.side)
         rates[f"2×{args.side}², {align}"] = timed([base, np.roll(other, 3, 0)], align=align)
+    labels = sources[1] > np.percentile(sources[1], 98)
+    finding = train([list(sources[:2])], masks=[labels], steps=50, device=args.device)
+    rates[f"2×{args.side}², finding objects"] = timed(
+        enlarged(sources[:2], args.side), model=finding
+    )
     depth = args.side // 8
     planes = np.broadcast_to(sources[:2, None, :256, :256], (2, depth, 256, 256))
     rates[f"2×{depth}×256²"] = timed(planes)

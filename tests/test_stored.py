@@ -72,11 +72,13 @@ def test_an_earlier_run_with_a_painting_starts_anew(tmp_path):
     header["plan"]["painting"] = 3
     save_file(tensors, tmp_path / "run", {KEY: json.dumps(header)})
     stack = read(STORED / "input.ome.tif")
+    run = {"start": FORMAT_2 / "model.safetensors", "steps": 6, "seed": 1}
+    with pytest.raises(ValueError, match="other painting"):
+        train([stack], checkpoint=tmp_path / "run", **run)
+    painting = Painting(1, 2 * bright(stack))
     with pytest.warns(Notice, match="starts anew"):
-        model = train(
-            [stack], painting=Painting(1, 2 * bright(stack)), steps=2, checkpoint=tmp_path / "run"
-        )
-    assert (model.about["goal"], model.about["steps"]) == ("remove", 2)
+        model = train([stack], painting=painting, checkpoint=tmp_path / "run", **run)
+    assert (model.about["goal"], model.about["steps"]) == ("remove", 6)
 
 
 @EACH_FORMAT

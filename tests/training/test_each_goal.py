@@ -185,6 +185,11 @@ class TestRemoval:
         model = train([self.dirty(0)[0]], painting=Painting(1, strokes), steps=2)
         assert model.about["cleaned"] == ["source 1"]
 
+    def test_a_time_series_takes_a_painting_in_its_own_shape(self):
+        frames = [Stack(np.stack([source] * 2), "TYX") for source in self.dirty(0)[0]]
+        strokes = np.stack([0 * Y, 2 * (specks(0)[0] > 0.1)])
+        assert train([frames], painting=Painting(1, strokes), steps=2).about["marked"] == 1
+
     def test_a_model_can_learn_objects_on_top(self, model):
         dirty, _, _, is_disc = self.dirty(0)
         both = train([dirty], masks=[is_disc], start=model, steps=20).network
@@ -236,6 +241,15 @@ class TestPromises:
             fuse(specimen(), model=model)
         with pytest.raises(ValueError, match="look at GFP"):
             fuse(stacks, model=model, weights=[1, 0, 1])
+
+    def test_another_well_s_layers_and_an_unused_source_do_no_harm(self):
+        sources = specimen()
+        model = finding_model(2, ["A01 w1.tif", "A01 w2.tif"])
+        expected = fuse(sources, model=model)
+        layers = [Stack(s, channels=[f"B07 w{n}.tif"]) for n, s in enumerate(sources, 1)]
+        assert grey_levels(fuse(layers[::-1], base=1, model=model).load(), expected).max() < 0.1
+        with_extra = fuse([*sources, sources[0]], weights=[1, 1, 0], model=model)
+        assert grey_levels(with_extra, expected).max() < 0.1
 
     def test_an_rgb_source_loses_the_colour_of_its_debris(self):
         (light, stain), _, _ = field(0)

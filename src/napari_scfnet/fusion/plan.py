@@ -110,8 +110,8 @@ def make_plan(
     ranges = _pick(each_range(settings.ranges, count), used)
     for_ranges = survey is None and None in ranges
     sample = partial(_sample, inputs, used, for_ranges, settings, cache, progress)
-    kinds = _pick(_given_kinds(settings, inputs, model), used)
     taught = _taught(inputs, used, model)
+    kinds = _with_taught(_pick(_given_kinds(settings, count), used), taught, model)
     surveyor = Surveyor(scene, sample, kinds, settings.flatten, model, progress)
     if survey is None:
         key = (settings.up_to(Stage.SURVEY), used, model and model.hash)
@@ -169,7 +169,10 @@ def survey_together(scenes: Sequence[Scene], settings: Settings, progress: Progr
     pooled, first, field = sample_of_many(scenes, progress)
     count = len(first.sources)
     model = model_for(settings)
-    kinds = _given_kinds(settings, first, model)
+    weights = each(settings.weights, count, "weights", 1.0)
+    used = [index for index in range(count) if weights[index] > 0]
+    taught = _pick(used, list(_taught(first, used, model)))
+    kinds = _with_taught(_given_kinds(settings, count), taught, model)
     surveyor = Surveyor(first, lambda: pooled, kinds, settings.flatten, model, progress)
     return surveyor.measure(each_range(settings.ranges, count)).changed(field=field)
 
@@ -186,25 +189,31 @@ def check_ranges(settings: Settings, survey: Survey | None) -> None:
         raise RangesWithSurveyError("A survey holds its own ranges.")
 
 
-def _given_kinds(settings: Settings, scene: Scene, model: Model | None) -> list[Kind | None]:
-    """By the settings, or else by a model that was taught on such sources."""
-    given = each(settings.kinds, len(scene.sources), "kinds")
-    kinds = [kind and Kind(kind) for kind in given]
-    if model and (taught := model.network.config.sources):
-        for place, source in zip(places_in(scene, taught), taught, strict=True):
-            kinds[place] = kinds[place] or Kind(source.kind)
-    return kinds
+def _given_kinds(settings: Settings, count: int) -> list[Kind | None]:
+    return [kind and Kind(kind) for kind in each(settings.kinds, count, "kinds")]
 
 
 def _taught(inputs: Scene, used: list[int], model: Model | None) -> tuple[int, ...]:
-    if not (model and model.network.config.sources):
+    """Where the sources that the model was taught on lie among those that are used."""
+    sources = model.network.config.sources if model else ()
+    if not sources:
         return ()
-    places = places_in(inputs, model.network.config.sources)
-    if unused := [inputs.names[place] for place in places if place not in used]:
-        raise ValueError(
-            f"The model was taught to look at {', '.join(unused)}. Give it a weight above 0."
-        )
-    return tuple(used.index(place) for place in places)
+    if len(used) >= len(sources):
+        return tuple(places_in(inputs.only(used), sources))
+    unused = [inputs.names[place] for place in places_in(inputs, sources) if place not in used]
+    raise ValueError(
+        f"The model was taught to look at {', '.join(unused)}. Give it a weight above 0."
+    )
+
+
+def _with_taught(
+    given: Sequence[Kind | None], taught: Sequence[int], model: Model | None
+) -> list[Kind | None]:
+    """Unless it is given, a source's kind is the one that the model was taught with."""
+    kinds = list(given)
+    for place, source in zip(taught, model.network.config.sources if model else (), strict=True):
+        kinds[place] = kinds[place] or Kind(source.kind)
+    return kinds
 
 
 def _colors(

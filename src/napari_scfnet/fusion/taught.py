@@ -1,5 +1,6 @@
 """What a lab has taught a model about its own sources: debris to remove, and objects to show."""
 
+import os
 from collections.abc import Sequence
 
 import torch
@@ -63,9 +64,11 @@ def finder_inputs(tile: Tile, places: Sequence[int], block: Block) -> Tensor:
 def places_in(scene: Scene, taught: Sequence[TaughtSource]) -> list[int]:
     """The index of each taught source: by name or, if either side has none, by position."""
     stacks = [source.stack for source in scene.sources]
-    names = channel_names(stacks)
+    names: Sequence[str] = channel_names(stacks)
     wanted = [source.name for source in taught]
     if names and all(wanted):
+        if set(_own_parts(names)) == set(_own_parts(wanted)) and not set(names) & set(wanted):
+            names, wanted = _own_parts(names), _own_parts(wanted)
         if missing := [name for name in wanted if name not in names]:
             raise ValueError(
                 f"The model was taught on {', '.join(wanted)}, and {', '.join(missing)} is not "
@@ -86,3 +89,11 @@ def places_in(scene: Scene, taught: Sequence[TaughtSource]) -> list[int]:
                 "taught on. Choose another model."
             )
     return places
+
+
+def _own_parts(names: Sequence[str]) -> list[str]:
+    """Without the beginning and the end that all share, as layers share their well's name."""
+    start = len(os.path.commonprefix(list(names)))  # noqa: RUF071
+    rests = [name[start:] for name in names]
+    end = len(os.path.commonprefix([rest[::-1] for rest in rests]))  # noqa: RUF071
+    return [rest[: len(rest) - end] for rest in rests]

@@ -60,6 +60,8 @@ class Denoising(Goal):
         super().__init__(course)
         if not self.recipe.noise:
             raise ValueError("With noise=0 nothing is denoised, so there is nothing to learn.")
+        if not self.start.network.config.kinds:
+            raise ValueError("That model is too old to learn less noise. Start from general.")
         self.pool = Pool(self.trained_on)
 
     def learner(self) -> SCFNet:

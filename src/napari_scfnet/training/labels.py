@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_scfnet.align.grids import pixel_map
-from napari_scfnet.core.lazy import Box, Converted, blocks, extent, fitting_block
+from napari_scfnet.core.lazy import Box, Converted, blocks, divide_up, extent, fitting_block
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
@@ -59,7 +59,10 @@ class Mask:
         for _, fields in found:
             for *plane_index, row, column in fields.tolist():
                 reached[tuple(plane_index)].add((row, column))
-        self._whole_planes = {plane for plane, fields in reached.items() if _is_across(fields)}
+        count = math.prod(min(FIELDS, divide_up(side, CELL)) for side in self.shape[2:])
+        self._whole_planes = {
+            plane for plane, fields in reached.items() if _is_across(fields, count)
+        }
 
     def known(self, box: Box, labels: np.ndarray) -> np.ndarray:
         """Of the (Y, X) labels of the one plane in a box: where they are meant as they are."""
@@ -75,20 +78,28 @@ class Mask:
 
 
 def mask_of(labels: Any, scene: Scene) -> Mask:
-    """All that is not 0, of an array in the fused image's shape or of a Stack that lies on it."""
+    """All that is not 0."""
     grid = scene.grid
-    stack = labels if isinstance(labels, Stack) else Stack(labels)
-    if not (isinstance(labels, Stack) or stack.scale):
-        if _squeezed(stack.shape) != _squeezed(grid.shape):
-            raise ValueError(f"A mask has the shape {stack.shape}, and its image {grid.shape}.")
-        if stack.shape == grid.shape:
-            stack = replace(grid, array=stack.array, channels=[])
+    stack = placed(labels, grid)
+    is_bare = not (isinstance(labels, Stack) or stack.scale)
+    if is_bare and _squeezed(stack.shape) != _squeezed(grid.shape):
+        raise ValueError(f"A mask has the shape {stack.shape}, and its image {grid.shape}.")
     if any(grid.sizes.get(axis, 1) > 1 == stack.sizes.get(axis, 1) for axis in "TZ"):
         raise ValueError(
             f"A mask is {stack.size_text}, and its image {grid.size_text}. Give the mask all of "
             "the planes; those without labels count as unknown."
         )
     return Mask(chosen(stack, _is_label, "the mask"), scene)
+
+
+def placed(labels: Any, grid: Stack) -> Stack:
+    """A Stack says where it lies. An array in the fused image's shape takes its geometry."""
+    if isinstance(labels, Stack):
+        return labels
+    stack = Stack(labels)
+    if stack.shape == grid.shape and not stack.scale:
+        return replace(grid, array=stack.array, channels=[])
+    return stack
 
 
 def chosen(labels: Stack, rule: Callable[[np.ndarray], np.ndarray], name: str) -> Stack:
@@ -126,6 +137,6 @@ def _one_per_cell(labels: np.ndarray) -> np.ndarray:
     return places
 
 
-def _is_across(fields: set[tuple[int, int]]) -> bool:
+def _is_across(fields: set[tuple[int, int]], count: int) -> bool:
     quarters = {(2 * row // FIELDS, 2 * column // FIELDS) for row, column in fields}
-    return len(quarters) == 4 and len(fields) >= ACROSS * FIELDS**2
+    return len(quarters) == 4 and len(fields) >= ACROSS * count

@@ -54,8 +54,8 @@ class Objects(Goal):
             )
         # On a familiar image, the U-Net seems better than it will be on the next one.
         examples = {part.example for part in self.trained_on}
-        is_familiar = any(part.example in examples for part in self.held_out)
-        self.depths = (CAUTIOUS_DEPTH,) if is_familiar else DEPTHS
+        self.is_familiar = any(part.example in examples for part in self.held_out)
+        self.depths = (CAUTIOUS_DEPTH,) if self.is_familiar else DEPTHS
         planes = sum(source.inputs for source in self.sources) + 2
         self._marked = lru_cache(2 * KEPT_CROPS // planes)(self._read)
 
@@ -121,6 +121,7 @@ class Objects(Goal):
                 "after": {"dice": dice, "beyond": round(beyond, 4)},
             },
             "best_source": {"name": best, "dice": alone[best]},
+            "familiar": self.is_familiar,
             "partly_labelled": not everywhere,
         }
 

@@ -22,12 +22,6 @@ class History:
     settled: float | None = None  # the seconds after which it had stopped improving
 
     @property
-    def gain(self) -> float:
-        """The share by which the best validation loss lies below the first."""
-        losses = [loss for _, loss in self.validation]
-        return 1 - min(losses) / losses[0] if losses[0] else 0
-
-    @property
     def has_stalled(self) -> bool:
         losses = [loss for _, loss in self.validation]
         if len(losses) < FEWEST:

@@ -10,13 +10,12 @@ from scipy import ndimage
 
 from napari_scfnet.core.lazy import Box
 from napari_scfnet.core.progress import Progress
-from napari_scfnet.core.stack import Stack
 from napari_scfnet.fusion.scene import Scene
 from napari_scfnet.fusion.sources import Choice
 from napari_scfnet.fusion.tiles import mirrored
 from napari_scfnet.network.bands import LATTICE
 from napari_scfnet.network.finder import fill
-from napari_scfnet.training.labels import Mask, chosen, regions
+from napari_scfnet.training.labels import Mask, chosen, placed, regions
 
 KEEP = 1
 SUPPRESS = 2
@@ -78,7 +77,7 @@ class Piece:
 
 
 def strokes_of(painting: Painting, label: int, scene: Scene, progress: Progress) -> Mask:
-    labels = painting.labels if isinstance(painting.labels, Stack) else Stack(painting.labels)
+    labels = placed(painting.labels, scene.grid)
     mask = Mask(chosen(labels, lambda values: values == label, "the painting"), scene)
     mask.scan(progress)
     return mask

@@ -34,6 +34,8 @@ BRIGHTENED = 0.5
 BRIGHTENING = (-0.3, 1.2)  # as logarithms
 SURE = 1.0  # the logit that most of what was painted should have
 MOST_OFFSET = 2.5
+LEVELS = np.array([-1.5, 0])
+TOUCHED, TAKEN = range(2)  # at those logits, a quarter of a pixel is replaced, and all of it
 PLANTED = 0.04  # the share of a window that stamps should cover
 MOST_STAMPS = 5  # in a window
 STRENGTHS = (0.5, 1.5)
@@ -110,7 +112,7 @@ class Removal(Goal):
         return finding.finding_loss(logits, windows, LENIENCY)
 
     def validate(self, network: SCFNet) -> float:
-        return 1 - float(_tally(network, self._tests[1]).merit[0])
+        return 1 - float(_tally(network, self._tests[1]).merit[TAKEN])
 
     @torch.no_grad()
     def finish(self, network: SCFNet) -> None:
@@ -168,8 +170,8 @@ class Removal(Goal):
         plain, planted = (_tally(network, windows) for windows in self._tests)
         return {
             "gone": sum(int(np.mean(shares) < GONE) for shares in left.values()),
-            "copies": round(float(planted.hits[0] / max(planted.labelled, 1)), 4),
-            "altered": round(float((plain.errors + plain.beyond)[0] / (TESTS * SIDE**2)), 4),
+            "copies": round(float(planted.hits[TAKEN] / max(planted.labelled, 1)), 4),
+            "altered": round(float((plain.errors + plain.beyond)[TOUCHED] / (TESTS * SIDE**2)), 4),
         }
 
     def _left_of(self, piece: Piece, network: SCFNet) -> float:
@@ -267,7 +269,7 @@ def _tally(network: SCFNet, windows: np.ndarray) -> Tally:
     find_debris = _finder(network)
     batches = find_debris.offset.new_tensor(windows[:, :TARGET]).split(WINDOWS)
     logits = torch.cat(list(map(find_debris, batches))).cpu().numpy()
-    return finding.tally(logits, list(windows), np.array([0, 1]))
+    return finding.tally(logits, list(windows), LEVELS)
 
 
 def _finder(network: SCFNet) -> finder.Finder:

@@ -72,7 +72,11 @@ def _objects(about: About, before: About, after: About) -> list[str]:
         f"the best single channel, {best['name']}, gives {best['dice']:.2f}."
     ]
     if after["dice"] <= max(before["dice"], best["dice"]):
-        lines.append("That is no gain. Outline more objects, or train for longer.")
+        lines.append(
+            "So a plain threshold does as well. Outline more objects, or train for longer."
+        )
+    if about.get("familiar"):
+        lines.append("This is for a held-out part of the same image. Other images may do worse.")
     if about["partly_labelled"]:
         lines.append(f"Where you labelled nothing, it finds {after['beyond']:.1f} times as much.")
     return lines

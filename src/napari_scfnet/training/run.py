@@ -50,7 +50,7 @@ class Run:
     def validate(self) -> None:
         """Note the losses; keep the weights if they are the best so far."""
         history = self.history
-        loss = self._held_out_loss(self.network)
+        loss = self.held_out_loss(self.network)
         if not np.isfinite(loss):
             raise FloatingPointError
         if all(loss < earlier + self.goal.wavering for _, earlier in history.validation):
@@ -73,12 +73,13 @@ class Run:
     def resume(self, path: Path, plan: dict[str, Any]) -> None:
         """Take up a checkpoint of the same plan; any other file is refused and left alone."""
         header, tensors = read_checkpoint(path)
-        if header["plan"].get("painting") and plan["goal"]:
-            note(
-                "The checkpoint is of an earlier way to learn from a painting, so this starts anew."
-            )
-            return
         stated = json.loads(json.dumps(plan))
+        if header["plan"].get("painting"):  # of a loss that no goal has
+            is_same_run = all(header["plan"][key] == stated[key] for key in ("start", "seed"))
+            if is_same_run and plan["goal"] in ("remove", "objects"):
+                note("The checkpoint learned from a painting in another way, so this starts anew.")
+                return
+            stated["painting"] = 0
         if changed := [key for key, value in stated.items() if header["plan"].get(key) != value]:
             raise ValueError(
                 f"The checkpoint {path} is of a run with other {' and '.join(changed)}. "
@@ -86,17 +87,17 @@ class Run:
             )
         keys = [key for key in tensors if key.startswith("optimiser.")]
         optimiser = {key.removeprefix("optimiser."): tensors.pop(key) for key in keys}
-        at_first = self._held_out_loss(self.network)
+        at_first = self.held_out_loss(self.network)
         self.modules.load_state_dict(tensors)
         self.optimiser.restore(optimiser)
         self.history = History(**header["history"])
         if header["format"] == 1:
-            so_far = [self.history.steps, self._held_out_loss(self.best)]
+            so_far = [self.history.steps, self.held_out_loss(self.best)]
             self.history.validation = [[0, at_first], so_far]
             self.history.training = []
 
     @torch.no_grad()
-    def _held_out_loss(self, network: SCFNet) -> float:
+    def held_out_loss(self, network: SCFNet) -> float:
         return self.goal.validate(network)
 
 

@@ -239,14 +239,15 @@ def _best_model(
 ) -> Model:
     """The run's best weights, or the first if it gained nothing, with how they came about."""
     with devices.turn(run.device):
+        at_first = run.history.validation[0][1]
+        at_best = run.held_out_loss(run.best)
         run.goal.finish(run.best)
         best = Model(run.best, "trained")
-        improved = run.history.gain >= run.goal.worthwhile and run.goal.accepts(best)
+        improved = at_best < (1 - run.goal.worthwhile) * at_first and run.goal.accepts(best)
     if not improved:
         note("The model did not improve on the held-out data, so the starting one is kept.")
         best = Model(first.network, "trained")
     scene = parts[0].example.scene
-    losses = [loss for _, loss in run.history.validation]
     best.about = {
         "parent": parent,
         "goal": run.goal.name,
@@ -260,6 +261,6 @@ def _best_model(
         "steps": run.history.steps,
         "seed": run.seed,
         "recipe": asdict(run.goal.recipe),
-        "loss": {"before": losses[0], "after": min(losses) if improved else losses[0]},
+        "loss": {"before": at_first, "after": at_best if improved else at_first},
     }
     return best
