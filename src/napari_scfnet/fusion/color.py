@@ -76,7 +76,7 @@ def mix(
 ) -> Tensor:
     """The hue of the shares together. `own` holds the R, G and B of those that bring their own."""
     mixed = shares[0].new_zeros(2, *shares[0].shape)
-    squares = torch.full_like(shares[0], TINY**2)
+    squares = shares[0].new_full(shares[0].shape, TINY**2)
     ground = torch.zeros_like(squares)
     purity = torch.full_like(squares, TINY)
     for index, (share, hue) in enumerate(zip(shares, hues, strict=True)):

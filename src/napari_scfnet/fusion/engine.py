@@ -89,8 +89,8 @@ class Fused(Lazy):
             planes = [tile.brightness(index, block) for index in range(len(pixels))]
             own = {index: tile.picture(index, block) for index in self.with_own_colors}
             found = None if objects is None else objects[:, *block.place]
-            picture = self.picture.compose(sharing(planes, block), planes, own, found)
-            self._store(picture[:, :, *block.inner], result[:, :, *block.within(wanted)])
+            picture = self.picture.compose(sharing(planes, block), planes, own, found, block.inner)
+            self._store(picture, result[:, :, *block.within(wanted)])
 
     def _needed(self, pixels: range, size: int) -> tuple[range, slice]:
         """Along an axis: the pixels that a tile must hold, and which of those are wanted."""

@@ -85,12 +85,13 @@ class Picture:
         shares: list[Tensor],
         planes: list[Tensor],
         own: dict[int, Tensor],
-        objects: Tensor | None = None,
+        objects: Tensor | None,
+        inner: tuple[slice, slice],
     ) -> Tensor:
         """(1 or RGB, planes, Y, X) in 0..1, from each source's share and its brightness.
 
         `own` holds the R, G and B of the sources that bring their own colours, and `objects` the
-        logits of what should stand out.
+        logits of what should stand out. The result is the `inner` part, without the margin.
         """
         shares = list(shares)
         for index in self.stains:
@@ -98,11 +99,16 @@ class Picture:
         grey = self._backdrop(shares, planes, own)
         if self.stains:
             grey = self._stains(shares, grey).add_(grey)
+        grey = grey[:, *inner]  # nothing from here on looks at a pixel's neighbours
+        shares = [share[:, *inner] for share in shares]
+        planes = [plane[:, *inner] for plane in planes]
+        own = {index: rgb[:, :, *inner] for index, rgb in own.items()}
+        if self.stains:
             grey = grey.clamp_(max=_ceiling(planes))
         grey = roll_off(grey, WHITE_KNEE, 1) if self.is_soft else grey.clamp(0, 1)
         if objects is not None:
             ceiling = _ceiling([plane.relu() for plane in planes])
-            grey = finder.stand_out(grey, objects).clamp_(max=ceiling)
+            grey = finder.stand_out(grey, objects[:, *inner]).clamp_(max=ceiling)
         if not self.hues:
             return grey[None]
         if self.is_shaped:

@@ -45,13 +45,13 @@ def shrink(planes: Tensor, halvings: int) -> Tensor:
 
     The coarsest of those bands comes first.
     """
-    strengths = planes.new_empty(0, *planes.shape)
+    strengths: list[Tensor] = []
     for _ in range(halvings):
         smaller = halve(planes)
         band = double(smaller).sub_(planes).abs_()
-        strengths = halve(torch.cat([band[None], strengths]) if len(strengths) else band[None])
+        strengths = [halve(strength) for strength in (band, *strengths)]
         planes = smaller
-    return torch.cat([planes[None], strengths])
+    return torch.stack([planes, *strengths])
 
 
 def mix(planes: Tensor, weights: Tensor) -> Tensor:

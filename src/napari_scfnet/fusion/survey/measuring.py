@@ -14,7 +14,7 @@ from napari_scfnet.fusion.brightness import Shading
 from napari_scfnet.fusion.dyes import stated_kinds
 from napari_scfnet.fusion.network_method import NetworkMethod
 from napari_scfnet.fusion.scene import Scene
-from napari_scfnet.fusion.survey.looks import look_of, settle
+from napari_scfnet.fusion.survey.looks import Look, look_of, settle
 from napari_scfnet.fusion.survey.ranges import Range
 from napari_scfnet.fusion.survey.sample import Sample
 from napari_scfnet.fusion.survey.survey import Survey, channel_names
@@ -85,14 +85,12 @@ class Surveyor:
         stated = stated_kinds([source.stack for source in self.scene.sources])
         known = [kind or said for kind, said in zip(kinds, stated, strict=True)]
 
-        def reading_of(index: int) -> Reading:
+        def read(index: int) -> tuple[Reading, Look | None]:
             mix = earlier[index].mix if earlier else None
-            return Reading(samples[index], inverted=inverted[index], mix=mix)
+            reading = Reading(samples[index], inverted=inverted[index], mix=mix)
+            return reading, None if known[index] else look_of(reading, ranges[index] is not None)
 
-        readings = self._each(reading_of, indices)
-        looks = self._each(
-            lambda i: None if known[i] else look_of(readings[i], ranges[i] is not None), indices
-        )
+        readings, looks = zip(*self._each(read, indices), strict=True)
         settled = settle(known, looks, self.scene.base)
 
         def tone_of(index: int) -> Tone:

@@ -90,9 +90,9 @@ def is_hounsfield(levels: Levels) -> bool:
 def _up_to_spots(high: float, bright_cells: int, levels: Levels, background: Background) -> float:
     """Raise the bright level to the peaks of small spots, as far as they are all that is bright."""
     span = high - background.level
-    heights = background.evened(levels.values) - background.level
+    values = background.evened(levels.values)
     grain = max(levels.noise, _step(levels.pixels))  # a clump of a few counts is no spot
-    peaks = spot_peaks(heights, max(span, NOISE_SPAN * grain))
+    peaks = spot_peaks(values, background.level, max(span, NOISE_SPAN * grain))
     if len(peaks) < FEWEST_SPOTS:
         return high
     share = float(np.interp(bright_cells / len(peaks), CELLS_PER_SPOT, (1, 0)))

@@ -11,15 +11,16 @@ NEIGHBOUR = 0.2  # of the peak; a hot pixel's neighbours are darker
 AROUND = [(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)]
 
 
-def spot_peaks(heights: np.ndarray, least: float) -> np.ndarray:
-    """In order, the peaks above `least` in (windows, Y, X) heights above the background."""
-    inner = heights[:, REACH:-REACH, REACH:-REACH]
-    windows, rows, columns = np.unravel_index(np.flatnonzero(inner > least), inner.shape)
-    peaks = inner[windows, rows, columns]
+def spot_peaks(values: np.ndarray, ground: float, least: float) -> np.ndarray:
+    """In order, the heights from `least` up of the peaks in (windows, Y, X) values."""
+    inner = values[:, REACH:-REACH, REACH:-REACH]
+    high = np.flatnonzero(inner > ground + least)
+    windows, rows, columns = np.unravel_index(high, inner.shape)
+    peaks = inner[windows, rows, columns] - ground
 
     def around(distance: int) -> np.ndarray:
         places = [(REACH + distance * down, REACH + distance * right) for down, right in AROUND]
-        return np.stack([heights[windows, rows + y, columns + x] for y, x in places])
+        return np.stack([values[windows, rows + y, columns + x] for y, x in places]) - ground
 
     near = around(1)
     upright = near[:2].max(0)
