@@ -23,7 +23,7 @@ LEAST_WAY = 0.22  # from the backdrop's lightness to that of a stain's full colo
 BEYOND_FULL = 0.1  # the most that a stain grows lighter than its full colour, and paler
 UNDER_UPTAKE = 0.75  # anatomy is dimmed this much for what glows on it
 LEAST_FACTOR = 0.2  # that the backdrop may put on the stains
-CROWDED_LIFT = ((2, 3, 5), (0.95, 0.8, 0.75))  # by the number of stains, whose sum needs room
+CROWDED_LIFT = ((2, 3, 5), (1, 0.8, 0.75))  # by the number of stains, whose sum needs room
 BLACKNESS = 1e10  # so large that it takes sources that are exactly black
 
 
