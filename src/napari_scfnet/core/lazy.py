@@ -69,6 +69,13 @@ def fitting_block(shape: Sequence[int], size: int) -> tuple[int, ...]:
     return tuple(block)
 
 
+def plane_blocks(shape: Sequence[int], side: int) -> list[Box]:
+    """Cut TZYX into blocks of at most `side` squared pixels, with small planes together."""
+    plane = [min(length, side) for length in shape[2:]]
+    planes = fitting_block(shape[:2], side**2 // math.prod(plane))
+    return list(blocks(shape, (*planes, *plane)))
+
+
 class Overlap(NamedTuple):
     """What a slice takes from one of the blocks along an axis."""
 

@@ -104,7 +104,7 @@ def make_plan(
         inputs = make_scene(sources, settings, cache=cache, progress=progress)
     count = len(inputs.sources)
     weights = each(settings.weights, count, "weights", 1.0)
-    used = [index for index in range(count) if weights[index] > 0]
+    used = _used(weights)
     scene = inputs.only(used)
 
     ranges = _pick(each_range(settings.ranges, count), used)
@@ -169,8 +169,7 @@ def survey_together(scenes: Sequence[Scene], settings: Settings, progress: Progr
     pooled, first, field = sample_of_many(scenes, progress)
     count = len(first.sources)
     model = model_for(settings)
-    weights = each(settings.weights, count, "weights", 1.0)
-    used = [index for index in range(count) if weights[index] > 0]
+    used = _used(each(settings.weights, count, "weights", 1.0))
     taught = _pick(used, list(_taught(first, used, model)))
     kinds = _with_taught(_given_kinds(settings, count), taught, model)
     surveyor = Surveyor(first, lambda: pooled, kinds, settings.flatten, model, progress)
@@ -187,6 +186,10 @@ def model_for(settings: Settings) -> Model | None:
 def check_ranges(settings: Settings, survey: Survey | None) -> None:
     if settings.ranges is not None and survey is not None:
         raise RangesWithSurveyError("A survey holds its own ranges.")
+
+
+def _used(weights: Sequence[float]) -> list[int]:
+    return [index for index, weight in enumerate(weights) if weight > 0]
 
 
 def _given_kinds(settings: Settings, count: int) -> list[Kind | None]:

@@ -8,9 +8,7 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
-from napari_scfnet.core.lazy import Box
 from napari_scfnet.fusion.survey.survey import channel_names
-from napari_scfnet.fusion.taught import places_in
 from napari_scfnet.fusion.tiles import mirrored
 from napari_scfnet.network.bands import LATTICE
 from napari_scfnet.network.config import Config, TaughtSource
@@ -47,10 +45,6 @@ def taught_sources(example: Example, config: Config) -> list[TaughtSource]:
 def first_inputs(sources: Sequence[TaughtSource]) -> list[int]:
     """Where each source's brightness lies among a finder's inputs."""
     return [sum(source.inputs for source in sources[:index]) for index in range(len(sources))]
-
-
-def inputs_of(example: Example, sources: Sequence[TaughtSource], box: Box) -> np.ndarray:
-    return example.inputs(box, places_in(example.scene, sources))
 
 
 def with_finders(start: SCFNet, config: Config, seed: int) -> SCFNet:
@@ -133,7 +127,6 @@ def opinions_of(finder: Finder, marked: np.ndarray) -> np.ndarray:
 class Tally:
     """For each of some levels, how many pixels lie above it."""
 
-    levels: np.ndarray
     hits: np.ndarray
     errors: np.ndarray  # on known background
     beyond: np.ndarray  # on unknown pixels
@@ -164,7 +157,7 @@ def tally(images: Iterable[np.ndarray], marked: Sequence[np.ndarray], levels: np
         flat = (kinds * counts.shape[1] + bins).astype(int).ravel()
         counts += np.bincount(flat, minlength=counts.size).reshape(counts.shape)
     hits, errors, beyond, _ = counts[:, :0:-1].cumsum(1)[:, ::-1]
-    return Tally(levels, hits, errors, beyond, int(counts[0].sum()))
+    return Tally(hits, errors, beyond, int(counts[0].sum()))
 
 
 def _mirror(places: np.ndarray, size: int) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_scfnet.align.grids import pixel_map
-from napari_scfnet.core.lazy import Box, Converted, blocks, divide_up, extent, fitting_block
+from napari_scfnet.core.lazy import Box, Converted, divide_up, extent, plane_blocks
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress
 from napari_scfnet.core.stack import Stack
@@ -49,9 +49,7 @@ class Mask:
 
     def scan(self, progress: Progress) -> None:
         """Read all of it once, for its `places` and the planes that it reaches across."""
-        plane = [min(side, READ) for side in self.shape[2:]]
-        planes = fitting_block(self.shape[:2], READ**2 // math.prod(plane))
-        boxes = list(blocks(self.shape, (*planes, *plane)))
+        boxes = plane_blocks(self.shape, READ)
         most = max(FIELDS**2, MOST_PLACES // len(boxes))
         found = gather(lambda box: self._scan(box, most), boxes, Phase.READING, progress)
         self.places = np.concatenate([places for places, _ in found])

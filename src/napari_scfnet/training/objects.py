@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,17 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from napari_scfnet.core.lazy import Box, span
+from napari_scfnet.core.lazy import Box, divide_up, span
 from napari_scfnet.fusion.survey.sample import spread
 from napari_scfnet.fusion.taught import places_in
 from napari_scfnet.network.finder import LEVEL, Finder
 from napari_scfnet.network.model import Model
 from napari_scfnet.network.scfnet import SCFNet
 from napari_scfnet.training import finding
-from napari_scfnet.training.examples import CROP, HELD_OUT, KEPT_CROPS, Example, ExamplePart
+from napari_scfnet.training.examples import CROP, HELD_OUT, Example, ExamplePart
+from napari_scfnet.training.finder_goal import FinderGoal
 from napari_scfnet.training.finding import SIDE, WINDOWS, Tally
-from napari_scfnet.training.goal import Course, Goal, Split
+from napari_scfnet.training.goal import Course, Split
 from napari_scfnet.training.labels import Mask
 
 Masks = dict[Example, Mask]
@@ -37,14 +37,13 @@ GREYS = np.linspace(0, 1, 257)
 FEWEST_PLANES = 8  # with labels, from which whole planes are held out
 
 
-class Objects(Goal):
+class Objects(FinderGoal):
     name = "objects"
-    wavering = 0.02
+    finds = "objects"
 
     def __init__(self, course: Course, masks: Masks) -> None:
-        super().__init__(course)
+        super().__init__(course, course.split[0][0].example)
         self.masks = masks
-        self.sources = finding.taught_sources(self.trained_on[0].example, self.start.network.config)
         self.places = {part: places_within(part, masks) for part in self.trained_on + self.held_out}
         self.labelled = [part for part in self.trained_on if len(self.places[part])]
         if not (self.labelled and any(len(self.places[part]) for part in self.held_out)):
@@ -56,28 +55,16 @@ class Objects(Goal):
         examples = {part.example for part in self.trained_on}
         self.is_familiar = any(part.example in examples for part in self.held_out)
         self.depths = (CAUTIOUS_DEPTH,) if self.is_familiar else DEPTHS
-        planes = sum(source.inputs for source in self.sources) + 2
-        self._marked = lru_cache(2 * KEPT_CROPS // planes)(self._read)
-
-    def learner(self) -> SCFNet:
-        start = self.start.network
-        config = replace(start.config, sources=tuple(self.sources), finds_objects=True)
-        network = finding.with_finders(start, config, self.seed).to(self.device)
-        _finder(network).requires_grad_(True)
-        return network
-
-    def rate(self, *, is_trained: bool) -> float:
-        return super().rate(is_trained=self.start.network.objects is not None)
 
     def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
         drawn = [self._window(rng, is_on_label=index % 2 == 0) for index in range(WINDOWS)]
         windows = torch.from_numpy(np.stack(drawn)).to(self.device)
-        opinions = _finder(network).opinions(finding.retoned(windows, self.sources, rng))
+        opinions = self.finder(network).opinions(finding.retoned(windows, self.sources, rng))
         plain, deep = (finding.finding_loss(logits, windows, LENIENCY) for logits in opinions)
         return plain + deep
 
     def validate(self, network: SCFNet) -> float:
-        tallies = _tallies(_finder(network), self._tests, self.depths)
+        tallies = _tallies(self.finder(network), self._tests, self.depths)
         return 1 - max(float(found.merit.max()) for found in tallies)
 
     def finish(self, network: SCFNet) -> None:
@@ -85,11 +72,11 @@ class Objects(Goal):
 
         Half of the windows lay on objects, so whole images need another level than 0.
         """
-        finder = _finder(network)
+        finder = self.finder(network)
         tallies = _tallies(finder, self._tests, self.depths)
         merits = np.array([found.merit.max() for found in tallies])
         index = int(np.argmax(merits >= NEARLY * merits.max()))
-        crops = [self._crop(*crop) for crop in _judged(self.trained_on, self.places)]
+        crops = self._marked_crops(self.trained_on)
         (familiar,) = _tallies(finder, crops, [self.depths[index]])
         best = np.argmax(tallies[index].merit ** 2 * familiar.merit)
         finder.depth.fill_(self.depths[index])
@@ -131,7 +118,10 @@ class Objects(Goal):
 
     @cached_property
     def _tests(self) -> list[np.ndarray]:
-        return [self._crop(part, box) for part, box in _judged(self.held_out, self.places)]
+        return self._marked_crops(self.held_out)
+
+    def _marked_crops(self, parts: list[ExamplePart]) -> list[np.ndarray]:
+        return [self.marked(part.example, box) for part, box in _judged(parts, self.places)]
 
     def _best_dice(self, images: list[np.ndarray], *, everywhere: bool) -> float:
         """After a light blur, for bright or for dark objects."""
@@ -153,19 +143,12 @@ class Objects(Goal):
         else:
             box = part.crops[rng.integers(len(part.crops))]
             centre = rng.integers([len(span(along)) for along in box[2:]])
-        return finding.turned(self._crop(part, box), centre, SIDE, rng)
+        return finding.turned(self.marked(part.example, box), centre, SIDE, rng)
 
-    def _crop(self, part: ExamplePart, box: Box) -> np.ndarray:
-        return self._marked(part.example, tuple(map(span, box)))
-
-    def _read(self, example: Example, spans: tuple[range, ...]) -> np.ndarray:
-        box = tuple(slice(along.start, along.stop, 1) for along in spans)
-        inputs = finding.inputs_of(example, self.sources, box)
-        marks = np.zeros((2, *inputs.shape[1:]), np.float32)
+    def mark(self, marks: np.ndarray, example: Example, box: Box) -> None:
         if mask := self.masks.get(example):
             labels = mask.read(box)[0, 0]
             marks[:] = labels, mask.known(box, labels)
-        return np.concatenate([inputs, marks])
 
 
 def places_within(part: ExamplePart, masks: Masks) -> np.ndarray:
@@ -207,7 +190,7 @@ def _judged(
 ) -> list[tuple[ExamplePart, Box]]:
     """Crops that cover small parts whole. Of large ones, half are spread and half lie on labels."""
     crops = []
-    chosen = parts[:: -(-len(parts) * CROP**2 // (2 * JUDGED_PIXELS))]
+    chosen = parts[:: divide_up(len(parts) * CROP**2, 2 * JUDGED_PIXELS)]
     for part in chosen:
         pixels = np.prod([min(len(span(along)), CROP) for along in part.box[2:]])
         count = max(2, int(JUDGED_PIXELS / len(chosen) / pixels))
@@ -236,8 +219,3 @@ def _tallies(finder: Finder, marked: list[np.ndarray], depths: Sequence[float]) 
         finding.tally((plain + depth * (deep - plain) for plain, deep in both), marked, LOGITS)
         for depth in depths
     ]
-
-
-def _finder(network: SCFNet) -> Finder:
-    assert network.objects is not None
-    return network.objects

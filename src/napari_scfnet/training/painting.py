@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from napari_scfnet.core.lazy import Box
+from napari_scfnet.core.lazy import Box, divide_up
 from napari_scfnet.core.progress import Progress
 from napari_scfnet.fusion.scene import Scene
 from napari_scfnet.fusion.sources import Choice
@@ -92,7 +92,7 @@ def pieces_of(strokes: Mask, read: Callable[[Box], np.ndarray]) -> list[Piece]:
             corner = [own.start + part.start for own, part in zip(region[2:], bounds, strict=True)]
             pixels = np.argwhere(numbered[bounds] == stroke) + corner
             found += [((number, stroke), region, part) for part in _divided(pixels)]
-    every = -(-len(found) // MOST_PIECES) or 1
+    every = divide_up(len(found), MOST_PIECES) or 1
     return [_piece(*stroke, strokes, read) for stroke in found[::every]]
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,10 @@ from napari_scfnet.network.bands import LATTICE
 from napari_scfnet.network.model import Model
 from napari_scfnet.network.scfnet import SCFNet
 from napari_scfnet.training import finding, painting
-from napari_scfnet.training.examples import KEPT_CROPS, Example, ExamplePart
+from napari_scfnet.training.examples import Example, ExamplePart
+from napari_scfnet.training.finder_goal import FinderGoal
 from napari_scfnet.training.finding import KNOWN, SIDE, TARGET, WINDOWS, Tally
-from napari_scfnet.training.goal import Course, Goal
+from napari_scfnet.training.goal import Course
 from napari_scfnet.training.painting import KEEP, SUPPRESS, Painting, Piece
 
 TESTS = 128  # windows
@@ -43,17 +44,16 @@ GONE = 0.25  # the share of its contrast below which a thing counts as gone
 MOST_CHECKED = 64  # pieces
 
 
-class Removal(Goal):
+class Removal(FinderGoal):
     name = "remove"
-    wavering = 0.02
+    finds = "debris"
 
     def __init__(
         self, course: Course, example: Example, painted: Painting, progress: Progress
     ) -> None:
         """`example` is the one that was painted on."""
-        super().__init__(course)
+        super().__init__(course, example)
         self.example = example
-        self.sources = finding.taught_sources(example, self.start.network.config)
         self.places = places_in(example.scene, self.sources)
         firsts = finding.first_inputs(self.sources)
         self.strokes, self.kept = (
@@ -90,17 +90,6 @@ class Removal(Goal):
             index for index, source in taught if source.kind == "stain" and not source.is_rgb
         ]
         self.kept_stamps = list(map(stamp, self._plain(painting.pieces_of(self.kept, read))))
-        self._marked = lru_cache(2 * KEPT_CROPS // (len(shown) + 2))(self._read)
-
-    def learner(self) -> SCFNet:
-        start = self.start.network
-        config = replace(start.config, sources=tuple(self.sources))
-        network = finding.with_finders(start, config, self.seed).to(self.device)
-        _finder(network).requires_grad_(True)
-        return network
-
-    def rate(self, *, is_trained: bool) -> float:
-        return super().rate(is_trained=self.start.network.debris is not None)
 
     def loss(self, network: SCFNet, rng: np.random.Generator) -> Tensor:
         drawn = [self._painted_window(rng) for _ in range(PAINTED)]
@@ -108,11 +97,11 @@ class Removal(Goal):
             drawn.append(self._varied(self._window(self.trained_on, rng), rng))
         planted = np.stack([self._planted(window, rng) for window in drawn])
         windows = torch.from_numpy(planted).to(self.device)
-        _, logits = _finder(network).opinions(finding.retoned(windows, self.sources, rng))
+        _, logits = self.finder(network).opinions(finding.retoned(windows, self.sources, rng))
         return finding.finding_loss(logits, windows, LENIENCY)
 
     def validate(self, network: SCFNet) -> float:
-        return 1 - float(_tally(network, self._tests[1]).merit[TAKEN])
+        return 1 - float(_tally(self.finder(network), self._tests[1]).merit[TAKEN])
 
     @torch.no_grad()
     def finish(self, network: SCFNet) -> None:
@@ -120,9 +109,9 @@ class Removal(Goal):
         logits = []
         for piece, stamp in zip(self.typical[:MOST_CHECKED], self.stamps, strict=False):
             marked, inner = self._around(piece, Taught(network, self.places).needs)
-            _, found = finding.opinions_of(_finder(network), marked)
+            _, found = finding.opinions_of(self.finder(network), marked)
             logits.append(np.median(found[inner][stamp[-1] > 0]))
-        _finder(network).offset.fill_(np.clip(SURE - np.median(logits), 0, MOST_OFFSET))
+        self.finder(network).offset.fill_(np.clip(SURE - np.median(logits), 0, MOST_OFFSET))
 
     def outcome(self, before: Model, after: Model) -> dict[str, Any]:
         scene = self.example.scene
@@ -167,7 +156,7 @@ class Removal(Goal):
         left = defaultdict(list)
         for piece in self._checked:
             left[piece.stroke].append(self._left_of(piece, model.network))
-        plain, planted = (_tally(network, windows) for windows in self._tests)
+        plain, planted = (_tally(self.finder(network), windows) for windows in self._tests)
         return {
             "gone": sum(int(np.mean(shares) < GONE) for shares in left.values()),
             "copies": round(float(planted.hits[TAKEN] / max(planted.labelled, 1)), 4),
@@ -178,7 +167,8 @@ class Removal(Goal):
         """The share of a painted thing's contrast that fusing leaves."""
         taught = Taught(network, self.places)
         marked, inner = self._around(piece, taught.needs)
-        logits = finding.opinions_of(_finder(network), marked)[1] + _finder(network).offset.item()
+        find_debris = self.finder(network)
+        logits = finding.opinions_of(find_debris, marked)[1] + find_debris.offset.item()
         cleaned = painting.filled(marked[[self.lead]], finder.known(torch.tensor(logits)).numpy())
         outline = piece.outline([self.lead])
         taken = (piece.planes[self.lead] - cleaned[0][inner])[outline].sum()
@@ -193,9 +183,9 @@ class Removal(Goal):
         for along, size in zip(piece.box[2:], self.example.scene.shape[2:], strict=True):
             needed = widened(span(along))
             start = max(needed.start, 0) // LATTICE * LATTICE
-            area.append(range(start, min(needed.stop, size)))
+            area.append(slice(start, min(needed.stop, size), 1))
             inner.append(slice(along.start - start, along.stop - start))
-        return self._marked(self.example, (*map(span, piece.box[:2]), *area)), tuple(inner)
+        return self.marked(self.example, (*piece.box[:2], *area)), tuple(inner)
 
     def _painted_window(self, rng: np.random.Generator) -> np.ndarray:
         """A painted thing where it really lies."""
@@ -214,7 +204,7 @@ class Removal(Goal):
         """Half of them lie on what is bright, since that must not be taken for debris."""
         part = parts[rng.integers(len(parts))]
         box = part.crops[rng.integers(len(part.crops))]
-        marked = self._marked(part.example, tuple(map(span, box)))
+        marked = self.marked(part.example, box)
         centres = rng.integers(marked.shape[1:], size=(rng.choice([1, 30]), 2))
         brightest = marked[self.lead][tuple(centres.T)].argmax()
         return finding.turned(marked, centres[brightest], SIDE, rng)
@@ -239,15 +229,11 @@ class Removal(Goal):
         window[:TARGET] = np.maximum(window[:TARGET], darkest)
         return window
 
-    def _read(self, example: Example, spans: tuple[range, ...]) -> np.ndarray:
+    def mark(self, marks: np.ndarray, example: Example, box: Box) -> None:
         """What is painted to remove does not count, as a brush is wider than what it covers."""
-        box: Box = tuple(slice(along.start, along.stop, 1) for along in spans)
-        inputs = finding.inputs_of(example, self.sources, box)
-        marks = np.zeros((2, *inputs.shape[1:]), np.float32)
         if example is self.example:
             is_painted = ndimage.maximum_filter(self.strokes.read(box)[0, 0], 4 * painting.MARGIN)
             marks[KNOWN] = np.where(self.kept.read(box)[0, 0], 1, -1.0 * is_painted)
-        return np.concatenate([inputs, marks])
 
 
 def _plant(window: np.ndarray, stamp: np.ndarray, target: float, rng: np.random.Generator) -> None:
@@ -265,13 +251,7 @@ def _plant(window: np.ndarray, stamp: np.ndarray, target: float, rng: np.random.
     patch[KNOWN][part[-1] > 0] = 1
 
 
-def _tally(network: SCFNet, windows: np.ndarray) -> Tally:
-    find_debris = _finder(network)
+def _tally(find_debris: finder.Finder, windows: np.ndarray) -> Tally:
     batches = find_debris.offset.new_tensor(windows[:, :TARGET]).split(WINDOWS)
     logits = torch.cat(list(map(find_debris, batches))).cpu().numpy()
     return finding.tally(logits, list(windows), LEVELS)
-
-
-def _finder(network: SCFNet) -> finder.Finder:
-    assert network.debris is not None
-    return network.debris

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_scfnet.core.lazy import Box, blocks, extent, fitting_block, whole
+from napari_scfnet.core.lazy import Box, blocks, extent, plane_blocks, whole
 from napari_scfnet.core.parallel import gather
 from napari_scfnet.core.progress import Phase, Progress, quiet
 from napari_scfnet.fusion.preview import zoom_out
@@ -58,9 +58,7 @@ def scout(scene: Scene, progress: Progress, number: int = 0) -> Finds:
 def _boxes(scene: Scene, progress: Progress) -> list[Box]:
     """A scene too large to read is judged by its pyramid, if it has one, and by many glances."""
     if math.prod(scene.shape) <= WHOLLY:
-        plane = [min(side, READ) for side in scene.shape[2:]]
-        planes = fitting_block(scene.shape[:2], READ**2 // math.prod(plane))
-        return list(blocks(scene.shape, (*planes, *plane)))
+        return plane_blocks(scene.shape, READ)
     boxes = spread(whole(scene.shape), REGION, GLANCES)
     for time in {0, scene.shape[0] - 1}:
         boxes += spread((slice(time, time + 1, 1), *whole(scene.shape)[1:]), REGION, GLANCES // 8)
